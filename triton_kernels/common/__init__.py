@@ -1,0 +1,1 @@
+"""Rules that the Triton and the CUDA back end share. Not public."""

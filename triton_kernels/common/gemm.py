@@ -1,0 +1,117 @@
+"""The interface of anything that multiplies two matrices."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field, replace
+from typing import Self
+
+import torch
+
+from .config import Config
+from .device import Device, describe_device, primary_context
+from .needs import Needs
+from .operands import require_tensors, why_no_product
+from .problem import Problem
+
+
+class Gemm(ABC):
+    """Checks the operands and settles empty products, so that subclasses see neither."""
+
+    @property
+    @abstractmethod
+    def dtypes(self) -> tuple[torch.dtype, ...]:
+        """The input types it is written for."""
+
+    @abstractmethod
+    def why_unsupported(
+        self, a: torch.Tensor, b: torch.Tensor, out: torch.Tensor | None, device: Device
+    ) -> str | None:
+        """Why it cannot compute this valid, non-empty product, or None."""
+
+    @abstractmethod
+    def run(self, a: torch.Tensor, b: torch.Tensor, out: torch.Tensor, device: Device) -> None:
+        """Enqueue a supported product on the current stream of the current device."""
+
+    @abstractmethod
+    def describe(self, a: torch.Tensor, b: torch.Tensor, out: torch.Tensor, device: Device) -> str:
+        """The configuration that `run` uses for these operands."""
+
+    def why_not(
+        self, a: torch.Tensor, b: torch.Tensor, *, out: torch.Tensor | None = None
+    ) -> str | None:
+        """Why a call with these arguments would be refused, or None."""
+        require_tensors(a=a, b=b, **({} if out is None else {"out": out}))
+        if a.ndim != 2:
+            return f"a must be a matrix, got {tuple(a.shape)}"
+        if reason := why_no_product(a, b, out):
+            return reason
+        if a.numel() == 0 or b.numel() == 0:
+            return None
+        return self.why_unsupported(a, b, out, describe_device(a.device))
+
+    def __call__(
+        self, a: torch.Tensor, b: torch.Tensor, *, out: torch.Tensor | None = None
+    ) -> torch.Tensor:
+        if reason := self.why_not(a, b, out=out):
+            raise ValueError(reason)
+        if out is None:
+            out = a.new_empty(a.shape[0], b.shape[1])
+        if a.numel() == 0 or b.numel() == 0:
+            return out.zero_()
+        with primary_context(a.device):
+            self.run(a, b, out, describe_device(a.device))
+        return out
+
+
+@dataclass(frozen=True)
+class TiledGemm(Gemm):
+    """One kernel, and a pure function that picks its tiles."""
+
+    needs: Needs
+    choose_config: Callable[[Problem, Device], Config]
+    persistent: bool = field(default=False, kw_only=True)
+    """One block per SM instead of one per tile."""
+
+    @property
+    def dtypes(self) -> tuple[torch.dtype, ...]:
+        return self.needs.dtypes
+
+    def configured(self, **changes: int) -> Self:
+        """The same kernel with some fields of its `Config` fixed, such as `stages=2`."""
+        choose = self.choose_config
+        return replace(self, choose_config=lambda p, device: replace(choose(p, device), **changes))
+
+    def why_unsupported(
+        self, a: torch.Tensor, b: torch.Tensor, out: torch.Tensor | None, device: Device
+    ) -> str | None:
+        problem = Problem.of(a, b, out)
+        return (
+            self.why_not_on(problem, device)
+            or self.needs.why_not_input("a", a)
+            or self.needs.why_not_b(b)
+            or self.needs.why_not_output(problem.n, problem.out_dtype, out)
+        )
+
+    def why_not_on(self, problem: Problem, device: Device) -> str | None:
+        """The refusals that need no tensors."""
+        if reason := self.needs.why_not_on(device, problem.dtype):
+            return reason
+        config = self.choose_config(problem, device)
+        if (needed := config.pipeline_bytes(problem.dtype)) > device.shared_bytes:
+            return (
+                f"needs {needed} bytes of shared memory for {config.stages} stages, "
+                f"and this GPU allows {device.shared_bytes}"
+            )
+        return None
+
+    def describe(self, a: torch.Tensor, b: torch.Tensor, out: torch.Tensor, device: Device) -> str:
+        return str(self.choose_config(Problem.of(a, b, out), device))
+
+    def blocks(self, problem: Problem, config: Config, device: Device) -> int:
+        tiles = config.tile_count(problem)
+        return min(tiles, device.sm_count) if self.persistent else tiles
+
+    def constants(self, problem: Problem, config: Config) -> dict[str, int]:
+        """The compile-time constants, under the names that kernels use."""
+        constants = {name.upper(): value for name, value in asdict(config).items()}
+        return constants | {"B_TRANSPOSED": int(problem.b_transposed)}

@@ -1,0 +1,63 @@
+"""What one kernel asks of its operands and of the GPU."""
+
+from dataclasses import dataclass, replace
+
+import torch
+
+from .device import Device
+from .layout import ROW_ALIGNMENT, as_stored, has_aligned_rows, is_row_major, pitch
+from .problem import DTYPE_NAMES
+
+
+@dataclass(frozen=True)
+class Needs:
+    dtypes: tuple[torch.dtype, ...]
+    min_capability: int = 75
+    hopper_only: bool = False
+    takes_transposed_b: bool = False
+    aligned_inputs: bool = False
+    aligned_output: bool = False
+
+    def why_not_on(self, device: Device, dtype: torch.dtype) -> str | None:
+        if dtype not in self.dtypes:
+            names = " or ".join(DTYPE_NAMES[accepted] for accepted in self.dtypes)
+            return f"needs {names} inputs, got {DTYPE_NAMES[dtype]}"
+        if self.hopper_only and device.capability != 90:
+            return f"needs a Hopper GPU (sm_90), and this one is {device.arch}"
+        if device.capability < self.min_capability:
+            return f"needs sm_{self.min_capability} or later, and this GPU is {device.arch}"
+        return None
+
+    def why_not_input(self, name: str, x: torch.Tensor) -> str | None:
+        return _why_not_matrix(name, x, self.aligned_inputs)
+
+    def why_not_b(self, b: torch.Tensor) -> str | None:
+        return self.why_not_input("b", as_stored(b) if self.takes_transposed_b else b)
+
+    def why_not_output(self, n: int, dtype: torch.dtype, out: torch.Tensor | None) -> str | None:
+        # A vector or TMA store that starts inside a row writes all of its 16 bytes.
+        if self.aligned_output and n * dtype.itemsize % ROW_ALIGNMENT:
+            return f"needs N to be a multiple of {ROW_ALIGNMENT // dtype.itemsize}, got {n}"
+        return None if out is None else _why_not_matrix("out", out, self.aligned_output)
+
+
+def _why_not_matrix(name: str, x: torch.Tensor, aligned: bool) -> str | None:
+    if not is_row_major(x):
+        return f"needs {name} to be row-major, got strides {x.stride()}"
+    if aligned and not has_aligned_rows(x):
+        return (
+            f"needs the rows of {name} aligned to {ROW_ALIGNMENT} bytes, got a pitch of "
+            f"{pitch(x) * x.itemsize} and an offset of {x.data_ptr() % ROW_ALIGNMENT}"
+        )
+    return None
+
+
+FP32 = Needs(dtypes=(torch.float32,))
+CP_ASYNC = Needs(
+    dtypes=(torch.bfloat16, torch.float16),
+    min_capability=80,
+    takes_transposed_b=True,
+    aligned_inputs=True,
+)
+TMA_LOADS = replace(CP_ASYNC, hopper_only=True)
+TMA_LOADS_AND_STORES = replace(TMA_LOADS, aligned_output=True)

@@ -1,0 +1,40 @@
+"""Shared-memory tiling.
+
+Limit:  when each thread fetches its own operands, every multiply-add costs two global loads.
+Idea:   `tl.dot` puts a slab of A and one of B in shared memory, where the whole block reuses them.
+        With as many threads as the tile has elements, each thread sums one, as in the CUDA twin.
+Inputs: fp32, row-major.
+"""
+
+import triton
+import triton.language as tl
+
+from ..common.config import Config
+from ..common.device import Device
+from ..common.needs import FP32
+from ..common.problem import Problem
+from ..launch import TritonGemm
+from ..matrix import Matrix, load_tile, store_tile
+from ..tile_order import row_major_order
+
+
+@triton.jit
+def gemm_shared_tiling(
+    a: Matrix, b: Matrix, c: Matrix, BM: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr
+) -> None:
+    row, col = row_major_order(tl.program_id(0), tl.cdiv(c.rows, BM), tl.cdiv(c.cols, BN))
+    rows, cols = row * BM + tl.arange(0, BM), col * BN + tl.arange(0, BN)
+
+    acc = tl.zeros((BM, BN), tl.float32)
+    for k in range(0, a.cols, BK):
+        ks = k + tl.arange(0, BK)
+        # Without "ieee", tl.dot rounds fp32 to TF32 and uses the tensor cores.
+        acc = tl.dot(load_tile(a, rows, ks), load_tile(b, ks, cols), acc, input_precision="ieee")
+    store_tile(c, rows, cols, acc)
+
+
+def choose_config(problem: Problem, device: Device) -> Config:
+    return Config(bm=32, bn=32, bk=32, warps=32)
+
+
+matmul = TritonGemm(FP32, choose_config, gemm_shared_tiling)

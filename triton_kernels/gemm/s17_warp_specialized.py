@@ -1,0 +1,130 @@
+"""Warp specialization, in Gluon: plain Triton cannot assign roles to Hopper's warps.
+
+Limit:  the warps that multiply also start the copies, and so can only do that between multiplies.
+Idea:   a producer only loads and the consumers only multiply. They meet through a `full` and an
+        `empty` mbarrier for each slot, and the producer hands its registers to the consumers.
+Inputs: fp16 or bf16, rows aligned to 16 bytes, B row-major or transposed. sm_90a.
+"""
+
+import torch
+from triton.experimental import gluon
+from triton.experimental.gluon import language as gl
+from triton.experimental.gluon.language.nvidia import hopper
+from triton.experimental.gluon.language.nvidia.hopper import mbarrier, tma
+from triton.experimental.gluon.nvidia.hopper import TensorDescriptor
+
+from ..common.config import Config
+from ..common.layout import pitch
+from ..common.needs import TMA_LOADS
+from ..launch import TritonGemm
+from ..matrix import Matrix, store_tile
+from ..tile_order import grouped_order
+from ..tma import slab_descriptors
+from .s16_tma_wgmma import choose_config
+
+
+@gluon.jit
+def _produce(
+    pipeline: gl.tuple,
+    a: tma.tensor_descriptor,
+    b: tma.tensor_descriptor,
+    top: gl.tensor,
+    left: gl.tensor,
+    steps: gl.tensor,
+    B_TRANSPOSED: gl.constexpr,
+) -> None:
+    a_slabs, b_slabs, full, empty = pipeline
+    STAGES: gl.constexpr = full.shape[0]
+    for step in range(steps):
+        slot, phase = step % STAGES, step // STAGES % 2
+        k = step * a.block_shape[1]
+        mbarrier.wait(empty.index(slot), phase ^ 1)  # the lap before; on the first, no wait
+        landed = full.index(slot)
+        mbarrier.expect(landed, a.block_type.nbytes + b.block_type.nbytes)
+        tma.async_copy_global_to_shared(a, [top, k], landed, a_slabs.index(slot))
+        b_corner = (left, k) if B_TRANSPOSED else (k, left)
+        tma.async_copy_global_to_shared(b, b_corner, landed, b_slabs.index(slot))
+
+
+@gluon.jit
+def _consume(
+    pipeline: gl.tuple,
+    c: Matrix,
+    top: gl.tensor,
+    left: gl.tensor,
+    steps: gl.tensor,
+    BM: gl.constexpr,
+    BN: gl.constexpr,
+    B_TRANSPOSED: gl.constexpr,
+) -> None:
+    a_slabs, b_slabs, full, empty = pipeline
+    STAGES: gl.constexpr = full.shape[0]
+    # Each warp owns 16 rows of the tile.
+    LAYOUT: gl.constexpr = gl.NVMMADistributedLayout([3, 0], [gl.num_warps(), 1], [16, BN, 16])
+
+    acc = hopper.warpgroup_mma_init(gl.zeros((BM, BN), gl.float32, LAYOUT))
+    for step in range(steps):
+        slot, phase = step % STAGES, step // STAGES % 2
+        mbarrier.wait(full.index(slot), phase)
+        b_slab = b_slabs.index(slot).permute((1, 0)) if B_TRANSPOSED else b_slabs.index(slot)
+        acc = hopper.warpgroup_mma(a_slabs.index(slot), b_slab, acc, is_async=True)
+        # This step stays in flight, and the one before is complete.
+        acc = hopper.warpgroup_mma_init(hopper.warpgroup_mma_wait(1, (acc,)))
+        gl.thread_barrier()  # one thread arrives for all, so all must be done with the slot
+        mbarrier.arrive(empty.index((step + STAGES - 1) % STAGES), pred=step > 0)
+
+    rows = top + gl.arange(0, BM, gl.SliceLayout(1, LAYOUT))
+    cols = left + gl.arange(0, BN, gl.SliceLayout(0, LAYOUT))
+    store_tile(c, rows, cols, hopper.warpgroup_mma_wait(0, (acc,)))
+
+
+@gluon.jit
+def gemm_warp_specialized(
+    a: tma.tensor_descriptor,
+    b: tma.tensor_descriptor,
+    c: Matrix,
+    BM: gl.constexpr,
+    BN: gl.constexpr,
+    BK: gl.constexpr,
+    STAGES: gl.constexpr,
+    GROUP_M: gl.constexpr,
+    B_TRANSPOSED: gl.constexpr,
+) -> None:
+    gl.static_assert(STAGES >= 2, "the pipeline needs at least 2 stages")
+    row, col = grouped_order(gl.program_id(0), gl.cdiv(c.rows, BM), gl.cdiv(c.cols, BN), GROUP_M)
+    top, left, steps = row * BM, col * BN, gl.cdiv(a.shape[1], BK)
+
+    a_slabs = gl.allocate_shared_memory(a.dtype, [STAGES, BM, BK], a.layout)
+    b_slabs = gl.allocate_shared_memory(
+        b.dtype, [STAGES, b.block_shape[0], b.block_shape[1]], b.layout
+    )
+    full = gl.allocate_shared_memory(gl.int64, [STAGES, 1], mbarrier.MBarrierLayout())
+    empty = gl.allocate_shared_memory(gl.int64, [STAGES, 1], mbarrier.MBarrierLayout())
+    for slot in gl.static_range(STAGES):
+        mbarrier.init(full.index(slot), count=1)
+        mbarrier.init(empty.index(slot), count=1)
+    hopper.fence_async_shared()
+
+    pipeline = (a_slabs, b_slabs, full, empty)
+    gl.warp_specialize(
+        [
+            (_consume, (pipeline, c, top, left, steps, BM, BN, B_TRANSPOSED)),
+            (_produce, (pipeline, a, b, top, left, steps, B_TRANSPOSED)),
+        ],
+        worker_num_warps=[1],
+        worker_num_regs=[40],
+    )
+
+
+def _descriptor(x: torch.Tensor, box: list[int]) -> object:
+    layout = gl.NVMMASharedLayout(swizzle_byte_width=128, element_bitwidth=8 * x.itemsize)
+    return TensorDescriptor(x, list(x.shape), [pitch(x), 1], box, layout)
+
+
+def arguments(
+    a: torch.Tensor, b: torch.Tensor, out: torch.Tensor, config: Config
+) -> tuple[object, ...]:
+    return *slab_descriptors(a, b, config, _descriptor), Matrix.of(out)
+
+
+matmul = TritonGemm(TMA_LOADS, choose_config, gemm_warp_specialized, arguments)

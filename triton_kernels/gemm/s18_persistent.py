@@ -1,0 +1,68 @@
+"""Persistent programs with a TMA-store epilogue.
+
+Limit:  one program fills an SM, so the tensor cores idle while it stores its tile, exits, and the
+        next program fills its ring.
+Idea:   each SM keeps one program, which takes tile after tile. `flatten=True` fuses the two loops,
+        so that loads run ahead into the next tile, and the results leave through the TMA.
+Inputs: fp16 or bf16, B row-major or transposed. Rows of A, B and C aligned to 16 bytes, and those
+        of C a multiple of 16 bytes long. sm_90a.
+"""
+
+import torch
+import triton
+import triton.language as tl
+
+from ..common.config import Config
+from ..common.device import Device
+from ..common.needs import TMA_LOADS_AND_STORES
+from ..common.problem import Problem
+from ..launch import TritonGemm
+from ..tile_order import grouped_order
+from ..tma import descriptor, load_b_slab, slab_descriptors
+
+
+@triton.jit
+def gemm_persistent(
+    a: tl.tensor_descriptor,
+    b: tl.tensor_descriptor,
+    c: tl.tensor_descriptor,
+    BM: tl.constexpr,
+    BN: tl.constexpr,
+    BK: tl.constexpr,
+    GROUP_M: tl.constexpr,
+    B_TRANSPOSED: tl.constexpr,
+) -> None:
+    rows, cols = tl.cdiv(c.shape[0], BM), tl.cdiv(c.shape[1], BN)
+    steps = tl.cdiv(a.shape[1], BK)
+
+    # The loads are ahead of the stores, so the stores count tiles for themselves.
+    store_index = tl.program_id(0)
+    for index in tl.range(tl.program_id(0), rows * cols, tl.num_programs(0), flatten=True):
+        row, col = grouped_order(index, rows, cols, GROUP_M)
+        acc = tl.zeros((BM, BN), tl.float32)
+        for step in range(steps):
+            k = step * BK
+            acc = tl.dot(a.load([row * BM, k]), load_b_slab(b, k, col * BN, B_TRANSPOSED), acc)
+
+        row, col = grouped_order(store_index, rows, cols, GROUP_M)
+        store_index += tl.num_programs(0)
+        # Half a tile at a time needs half the staging buffer, which leaves room for a deeper ring.
+        first, second = acc.to(c.dtype).reshape(BM, 2, BN // 2).permute(0, 2, 1).split()
+        c.store([row * BM, col * BN], first)
+        c.store([row * BM, col * BN + BN // 2], second)
+
+
+def choose_config(problem: Problem, device: Device) -> Config:
+    stages = 3 if problem.out_dtype == torch.float32 else 4
+    return Config(bm=128, bn=256, bk=64, warps=8, stages=stages, group_m=16)
+
+
+def arguments(
+    a: torch.Tensor, b: torch.Tensor, out: torch.Tensor, config: Config
+) -> tuple[object, ...]:
+    return *slab_descriptors(a, b, config), descriptor(out, [config.bm, config.bn // 2])
+
+
+matmul = TritonGemm(
+    TMA_LOADS_AND_STORES, choose_config, gemm_persistent, arguments, persistent=True
+)
