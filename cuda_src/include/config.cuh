@@ -1,0 +1,23 @@
+// The compile-time choices of a kernel. The host passes them as macros, from a Config.
+#pragma once
+
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
+
+using In = CONFIG_IN;    // A and B. Sums are always fp32.
+using Out = CONFIG_OUT;  // C
+
+// B is stored as N x K, like the weight of a linear layer, rather than as K x N.
+constexpr bool B_TRANSPOSED = CONFIG_B_TRANSPOSED;
+
+// A block computes a BM x BN tile of C. Each step along K multiplies a BM x BK slab of A by a
+// BK x BN slab of B.
+constexpr int BM = CONFIG_BM;
+constexpr int BN = CONFIG_BN;
+constexpr int BK = CONFIG_BK;
+
+constexpr int WARPS = CONFIG_WARPS;      // that multiply; a producer is extra
+constexpr int STAGES = CONFIG_STAGES;    // steps whose slabs shared memory holds at once
+constexpr int GROUP_M = CONFIG_GROUP_M;  // rows of tiles in one band of the swizzled order
+
+constexpr int WARP_SIZE = 32;

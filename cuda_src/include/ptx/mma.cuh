@@ -1,0 +1,44 @@
+// The tensor-core instructions of one warp, and moves between its fragments and shared memory.
+#pragma once
+
+#include "ptx/type_name.cuh"
+
+// Loads four 8 x 8 blocks. Lanes 8i to 8i + 7 give the addresses of the rows of block i.
+__device__ inline void ldmatrix(unsigned (&blocks)[4], unsigned row_address) {
+  asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+               : "=r"(blocks[0]), "=r"(blocks[1]), "=r"(blocks[2]), "=r"(blocks[3])
+               : "r"(row_address));
+}
+
+// The same, transposing each block.
+__device__ inline void ldmatrix_transposed(unsigned (&blocks)[4], unsigned row_address) {
+  asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
+               : "=r"(blocks[0]), "=r"(blocks[1]), "=r"(blocks[2]), "=r"(blocks[3])
+               : "r"(row_address));
+}
+
+// The reverse of ldmatrix. sm_90 and later.
+__device__ inline void stmatrix(unsigned row_address, const unsigned (&blocks)[4]) {
+  asm volatile(
+      "stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(row_address),
+      "r"(blocks[0]), "r"(blocks[1]), "r"(blocks[2]), "r"(blocks[3])
+      : "memory");
+}
+
+// acc (16 x 8, four floats a lane) += a (16 x 16) @ b (16 x 8).
+template <class T>
+__device__ void mma_sync(float* acc, const unsigned* a, const unsigned* b) {
+  asm volatile(
+      "mma.sync.aligned.m16n8k16.row.col.f32.%10.%10.f32 "
+      "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+      : "+f"(acc[0]), "+f"(acc[1]), "+f"(acc[2]), "+f"(acc[3])
+      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]), "C"(PtxType<T>::name));
+}
+
+// Rounds two neighbours in a row into one register of a 16-bit fragment.
+template <class T>
+__device__ unsigned pack(float left, float right) {
+  unsigned packed;
+  asm("cvt.rn.%3x2.f32 %0, %1, %2;" : "=r"(packed) : "f"(right), "f"(left), "C"(PtxType<T>::name));
+  return packed;
+}

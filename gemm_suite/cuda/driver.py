@@ -1,0 +1,67 @@
+"""Loading and launching kernels. Callers hold `primary_context`, so the context is torch's."""
+
+import ctypes
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from cuda.bindings import driver
+
+from gemm_suite.triton_kernels.common.device import Device
+
+from .errors import DriverError
+from .nvrtc import Binary
+
+
+def call(function: Callable[..., Any], *arguments: object) -> Any:
+    """Call the driver, raise if it fails, and return its result if it has one."""
+    status, *results = function(*arguments)
+    if status != driver.CUresult.CUDA_SUCCESS:
+        _, description = driver.cuGetErrorString(status)
+        explanation = description.decode() if description else "unknown error"
+        raise DriverError(f"{function.__name__} failed with {status.name}: {explanation}")
+    return results[0] if results else None
+
+
+class Function:
+    """A kernel loaded on the current device. It stays loaded: a CUDA graph may still hold it."""
+
+    def __init__(self, binary: Binary, device: Device) -> None:
+        self._threads = binary.threads
+        self._shared_bytes = binary.dynamic_shared_bytes
+        if self._shared_bytes > device.shared_bytes:
+            raise ValueError(
+                f"{binary.kernel_name} needs {self._shared_bytes} bytes of shared memory, "
+                f"and this GPU allows {device.shared_bytes}"
+            )
+        module = call(driver.cuModuleLoadData, binary.cubin)
+        self._handle = call(driver.cuModuleGetFunction, module, binary.kernel_name.encode())
+        # More than 48 KB has to be asked for.
+        limit = driver.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
+        call(driver.cuFuncSetAttribute, self._handle, limit, self._shared_bytes)
+
+    def launch(self, blocks: int, arguments: Sequence[Any], cluster_size: int = 1) -> None:
+        """Launch on torch's current stream. Arguments are ctypes values or tensor maps."""
+        config = driver.CUlaunchConfig()
+        config.gridDimX, config.gridDimY, config.gridDimZ = blocks, 1, 1
+        config.blockDimX, config.blockDimY, config.blockDimZ = self._threads, 1, 1
+        config.sharedMemBytes = self._shared_bytes
+        config.hStream = driver.CUstream(torch.cuda.current_stream().cuda_stream)
+        if cluster_size > 1:
+            config.attrs, config.numAttrs = [_cluster_attribute(cluster_size)], 1
+        addresses = (ctypes.c_void_p * len(arguments))(*map(_address, arguments))
+        call(driver.cuLaunchKernelEx, config, self._handle, ctypes.addressof(addresses), 0)
+
+
+def _cluster_attribute(size: int) -> Any:
+    attribute = driver.CUlaunchAttribute()
+    attribute.id = driver.CUlaunchAttributeID.CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION
+    dimensions = attribute.value.clusterDim
+    dimensions.x, dimensions.y, dimensions.z = size, 1, 1
+    return attribute
+
+
+def _address(argument: Any) -> int:
+    if isinstance(argument, driver.CUtensorMap):
+        return int(argument.getPtr())
+    return ctypes.addressof(argument)
