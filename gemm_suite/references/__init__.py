@@ -1,0 +1,1 @@
+"""The libraries that our kernels are measured against."""

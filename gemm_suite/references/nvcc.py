@@ -1,0 +1,146 @@
+"""Building CUTLASS sources into shared libraries with nvcc. Needs no GPU."""
+
+import functools
+import importlib.util
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from dataclasses import dataclass
+from pathlib import Path
+
+from gemm_suite.cuda.cache import Entry
+from gemm_suite.cuda.errors import CompileError
+from gemm_suite.cuda.sources import CUDA_SRC, Source, toolkit_include_directory
+
+_OPTIONS = (
+    "-std=c++17",
+    "-O3",
+    # CUTLASS's assertions make ptxas serialize wgmma.
+    "-DNDEBUG",
+    "--expt-relaxed-constexpr",
+    "--shared",
+    # Every build defines the same C++ names, and one process loads many.
+    "--compiler-options=-fPIC,-fvisibility=hidden,-fno-gnu-unique,-fno-strict-aliasing",
+)
+_BYTES_PER_JOB = 3 << 30
+
+
+@dataclass(frozen=True)
+class Build:
+    stem: str
+    """The source is `cuda_src/references/<stem>.cu`."""
+    arch: str
+    defines: tuple[tuple[str, object], ...]
+    label: str
+
+    def library(self) -> Path:
+        """The shared library, built now unless it is cached."""
+        build_all([self])
+        path = self._entry().find()
+        assert path is not None
+        return path
+
+    def _options(self) -> list[str]:
+        target = f"-gencode=arch={self.arch.replace('sm_', 'compute_')},code={self.arch}"
+        return [*_OPTIONS, target, *(f"-D{name}={value}" for name, value in self.defines)]
+
+    def _entry(self) -> Entry:
+        source = Source.read(f"references/{self.stem}.cu")
+        return Entry.keyed(
+            self.stem,
+            ".so",
+            source=source.text,
+            headers=source.headers,
+            options=self._options(),
+            compiler=nvcc_version(),
+            cutlass=cutlass_version(),
+            host=os.uname().machine,
+        )
+
+    def _compile(self) -> None:
+        entry = self._entry()
+        with tempfile.TemporaryDirectory() as scratch:
+            library = Path(scratch) / "gemm.so"
+            command = [
+                str(_nvcc()),
+                *self._options(),
+                f"-I{CUDA_SRC}",
+                f"-I{_cutlass_include_directory()}",
+                # NVIDIA's wheels keep libraries in lib/, where nvcc does not look.
+                f"-L{toolkit_include_directory().parent / 'lib'}",
+                str(CUDA_SRC / "references" / f"{self.stem}.cu"),
+                f"--output-file={library}",
+            ]
+            done = subprocess.run(command, capture_output=True, text=True, check=False)
+            if done.returncode:
+                raise CompileError(f"nvcc could not build {self.label}:\n{done.stderr}")
+            entry.write(library.read_bytes())
+
+
+def _print_progress(line: str) -> None:
+    print(line, file=sys.stderr, flush=True)
+
+
+def build_all(builds: Iterable[Build], progress: Callable[[str], None] = _print_progress) -> None:
+    """Build, in parallel, those that are not cached."""
+    missing = [build for build in dict.fromkeys(builds) if build._entry().find() is None]
+    if not missing:
+        return
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    jobs = max(1, min(len(missing), len(os.sched_getaffinity(0)), memory // _BYTES_PER_JOB))
+    progress(f"Building CUTLASS kernels: {len(missing)}, {jobs} at a time. They are then cached.")
+    start = time.monotonic()
+    pool = ThreadPoolExecutor(jobs)
+    try:
+        futures = {pool.submit(build._compile): build for build in missing}
+        for count, future in enumerate(as_completed(futures), start=1):
+            future.result()
+            seconds = time.monotonic() - start
+            progress(f"  [{count}/{len(missing)}] {seconds:4.0f} s  {futures[future].label}")
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+@functools.cache
+def why_cannot_build() -> str | None:
+    try:
+        _cutlass_include_directory()
+        _nvcc()
+    except FileNotFoundError as error:
+        return str(error)
+    return None if shutil.which("g++") else "needs g++, which nvcc uses for host code"
+
+
+@functools.cache
+def nvcc_version() -> str:
+    banner = subprocess.run([_nvcc(), "--version"], capture_output=True, text=True, check=True)
+    return str(re.findall(r"\bV(\d+\.\d+\.\d+)", banner.stdout)[0])
+
+
+@functools.cache
+def cutlass_version() -> str:
+    header = (_cutlass_include_directory() / "cutlass" / "version.h").read_text(encoding="utf-8")
+    return ".".join(re.findall(r"#define CUTLASS_(?:MAJOR|MINOR|PATCH) (\d+)", header))
+
+
+def _nvcc() -> Path:
+    beside_headers = toolkit_include_directory().parent / "bin"
+    toolkit = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda")) / "bin"
+    for folders in (beside_headers, None, toolkit):
+        if found := shutil.which("nvcc", path=folders):
+            return Path(found)
+    raise FileNotFoundError("needs nvcc, which the `bench` extra installs")
+
+
+def _cutlass_include_directory() -> Path:
+    # find_spec locates the package without importing it, which would be slow.
+    spec = importlib.util.find_spec("cutlass_library")
+    if spec is None or spec.origin is None:
+        raise FileNotFoundError("needs the CUTLASS headers, which the `bench` extra installs")
+    return Path(spec.origin).parent / "source" / "include"

@@ -1,0 +1,1 @@
+"""Every stage and reference, behind one interface."""
