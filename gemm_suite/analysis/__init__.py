@@ -1,0 +1,1 @@
+"""Saved runs and what is made from them. Needs no GPU."""

@@ -1,0 +1,162 @@
+"""A run as text of at most 100 columns: a table per problem, the twins side by side."""
+
+import math
+import textwrap
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+from .peak import peak_flops
+from .runs import Key, Run
+from .store import Baseline
+
+WIDTH = 100
+_LABEL_WIDTH = 22
+_SIDE_WIDTH = 37
+_TWINS = ("cuda", "triton")
+_BACKEND_NAMES = {"cuda": "CUDA", "triton": "Triton", "cublas": "cuBLAS", "cutlass": "CUTLASS"}
+_PRODUCTS = {"nn": "a @ b", "nt": "x @ w.T"}
+
+
+def format_run(run: Run) -> list[str]:
+    lines = [*_heading(run), *_notes(run)]
+    for keys in _by_problem([*run.timings, *run.untimed]):
+        peak = peak_flops(run.gpu, keys[0].dtype)
+        lines += ["", _title(keys[0]) + (f", peak {peak / 1e12:.0f} TFLOP/s" if peak else "")]
+        lines += _table(
+            keys,
+            _figure_columns("time", "TFLOP/s", "ratio", "peak", "error"),
+            lambda key: _figures(run, key),
+            lambda key: _reference_remark(run, key),
+        )
+        lines += _reasons(run, keys)
+    return lines
+
+
+def format_changes(run: Run, baseline: Baseline) -> list[str]:
+    def change(key: Key) -> str:
+        now, before = run.timings[key].seconds, baseline.timings.get(key)
+        if before is None:
+            return _change_columns("-", _duration(now), "new")
+        percent = f"{now / before.seconds - 1:+.1%}"
+        return _change_columns(_duration(before.seconds), _duration(now), percent)
+
+    sources = sorted({baseline.sources[key].name for key in run.timings if key in baseline.sources})
+    lines = ["", *_wrap(f"Change in median time (+ is slower) since {', '.join(sources)}")]
+    for warning in baseline.warnings:
+        lines += _wrap(warning)
+    for keys in _by_problem(run.timings):
+        lines += ["", _title(keys[0])]
+        lines += _table(keys, _change_columns("before", "now", "change"), change, lambda key: "")
+    return lines
+
+
+def _heading(run: Run) -> Iterator[str]:
+    gpu = run.gpu
+    yield from _wrap(
+        f"{gpu.name}, {gpu.power_limit_watts or '?'} W, up to {gpu.max_sm_clock_mhz or '?'} MHz, "
+        f"driver {gpu.driver or '?'}. {run.date}, commit {run.commit}"
+    )
+    shown = ("torch", "triton", "cublas", "cutlass", "nvrtc")
+    yield ", ".join(f"{name} {run.versions[name]}" for name in shown if run.versions.get(name))
+    yield "ratio: cuBLAS's time over the kernel's, so above 1 is faster. error: relative, to fp64."
+
+
+def _notes(run: Run) -> Iterator[str]:
+    """Twins that share a note share a line, under the first and the last of their names."""
+    stages: defaultdict[str, list[str]] = defaultdict(list)
+    for key, timing in run.timings.items():
+        if timing.note and key.stage not in stages[timing.note]:
+            stages[timing.note].append(key.stage)
+    for note, names in stages.items():
+        span = names[0] if len(names) == 1 else f"{names[0]} to {names[-1]}"
+        yield from _wrap(f"Triton's {span}: {note}")
+
+
+def _by_problem(keys: Iterable[Key]) -> Iterable[list[Key]]:
+    problems: defaultdict[str, list[Key]] = defaultdict(list)
+    for key in keys:
+        problems[key.problem].append(key)
+    return problems.values()
+
+
+def _title(key: Key) -> str:
+    return f"{key.dtype} {'×'.join(map(str, key.shape))}, {_PRODUCTS[key.layout]}"
+
+
+def _table(
+    keys: Sequence[Key], header: str, cell: Callable[[Key], str], remark: Callable[[Key], str]
+) -> Iterator[str]:
+    rule = _row("-" * _LABEL_WIDTH, "-" * _SIDE_WIDTH, "-" * _SIDE_WIDTH).replace(" |", "-+")
+    yield _row("", *(_BACKEND_NAMES[twin].center(_SIDE_WIDTH) for twin in _TWINS))
+    yield _row("stage", header, header)
+    yield rule
+    twins = {(key.stage, key.backend): cell(key) for key in keys if key.backend in _TWINS}
+    for stage in dict.fromkeys(stage for stage, _ in twins):
+        yield _row(stage, *(twins.get((stage, twin), "") for twin in _TWINS))
+    references = [key for key in keys if key.backend not in _TWINS]
+    if twins and references:
+        yield rule
+    for key in references:
+        yield _row(_label(key), cell(key), f" {remark(key)}"[:_SIDE_WIDTH])
+
+
+def _row(label: str, left: str, right: str) -> str:
+    return f"{label:<{_LABEL_WIDTH}} |{left:<{_SIDE_WIDTH}} |{right}".rstrip()
+
+
+def _label(key: Key) -> str:
+    backend = _BACKEND_NAMES.get(key.backend, key.backend)
+    return backend if key.backend == "cublas" else f"{backend} {key.stage}"
+
+
+def _figures(run: Run, key: Key) -> str:
+    if key in run.untimed:
+        return " FAILED" if run.untimed[key].outcome == "failed" else " skipped"
+    timing, peak = run.timings[key], peak_flops(run.gpu, key.dtype)
+    flops = 2 * math.prod(key.shape) / timing.seconds
+    return _figure_columns(
+        _duration(timing.seconds),
+        f"{flops / 1e12:.1f}" if flops >= 1e12 else f"{flops / 1e12:.3f}",
+        f"{timing.ratio:.3f}",
+        f"{flops / peak:.0%}" if peak else "-",
+        f"{timing.error:.1e}",
+    )
+
+
+def _figure_columns(time: str, tflops: str, ratio: str, peak: str, error: str) -> str:
+    return f"{time:>9}{tflops:>8}{ratio:>7}{peak:>5}{error:>8}"
+
+
+def _change_columns(before: str, now: str, change: str) -> str:
+    return f"{before:>12}{now:>12}{change:>10}"
+
+
+def _reference_remark(run: Run, key: Key) -> str:
+    if key not in run.timings:
+        return ""
+    timing = run.timings[key]
+    if key.backend == "cublas":
+        return "against itself: noise {:.3f} to {:.3f}".format(*timing.ratio_quartiles)
+    # The first two choices, such as tile and cluster. The saved run has the rest.
+    return ", ".join(timing.config.removeprefix(f"{key.stage} ").split(", ")[:2])
+
+
+def _reasons(run: Run, keys: Sequence[Key]) -> Iterator[str]:
+    names: defaultdict[str, list[str]] = defaultdict(list)
+    for key in keys:
+        if untimed := run.untimed.get(key):
+            names[f"{untimed.outcome}: {untimed.why}"].append(_label(key))
+    for reason, labels in names.items():
+        yield from _wrap(f"{reason} ({', '.join(labels)})")
+
+
+def _duration(seconds: float) -> str:
+    """Four significant digits."""
+    for unit, scale in (("µs", 1e6), ("ms", 1e3)):
+        if (value := seconds * scale) < 999.95:
+            return f"{value:#.4g} {unit}"
+    return f"{seconds:#.4g} s"
+
+
+def _wrap(text: str) -> list[str]:
+    return textwrap.wrap(text, WIDTH, subsequent_indent="  ")

@@ -1,0 +1,92 @@
+"""Whether a kernel computes the product, all of it, and writes nothing else."""
+
+import math
+from collections.abc import Callable, Iterator
+
+import torch
+
+from gemm_suite.triton_kernels.common.problem import Problem
+
+_BLOCK_ELEMENTS = 1 << 24
+_GUARD_BYTE = 0x5A
+_GUARD_ROWS = 256  # the tallest tile
+
+
+class WrongResult(AssertionError):
+    """A kernel failed its check."""
+
+
+class Checker:
+    """Holds `a @ b` in fp64, and how far each element of a right result can be from it."""
+
+    def __init__(self, a: torch.Tensor, b: torch.Tensor, out_dtype: torch.dtype) -> None:
+        self._out_dtype = out_dtype
+        self._exact = a.new_empty(a.shape[0], b.shape[1], dtype=torch.float64)
+        self._allowed = torch.empty_like(self._exact, dtype=torch.float32)
+        b = b.double()
+        b_size = b.abs()
+        # Each of the K fp32 additions errs by up to an ulp of a partial sum, which |a| @ |b|
+        # bounds, and the errors add like a random walk. The result is then rounded once.
+        summing = (math.sqrt(a.shape[1]) + 2) * torch.finfo(torch.float32).eps
+        out_type = torch.finfo(out_dtype)
+        for rows in _row_blocks(a.shape[0], max(b.shape)):
+            block = a[rows].double()
+            self._exact[rows] = block @ b
+            drift = summing * (block.abs() @ b_size)
+            magnitude = (self._exact[rows].abs() + drift).clamp(min=out_type.smallest_normal)
+            self._allowed[rows] = drift + out_type.eps / 2 * magnitude
+
+    def check(self, compute_into: Callable[[torch.Tensor], object]) -> float:
+        """Run on a poisoned output between guard bands. Returns the relative error.
+
+        A launch error or an asynchronous one propagates as it is.
+        """
+        m, n = self._exact.shape
+        guard = _guard_bytes(n, self._out_dtype)
+        memory = self._exact.new_full(
+            (m * n * self._out_dtype.itemsize + 2 * guard,), _GUARD_BYTE, dtype=torch.uint8
+        )
+        out = memory[guard:-guard].view(self._out_dtype).view(m, n).fill_(math.nan)
+        compute_into(out)
+        if out.is_cuda:
+            torch.cuda.synchronize(out.device)
+        for side, band in (("before", memory[:guard]), ("after", memory[-guard:])):
+            if (band != _GUARD_BYTE).any():
+                raise WrongResult(f"wrote into the guard band {side} the output")
+        return self.compare(out)
+
+    def compare(self, out: torch.Tensor) -> float:
+        """Raises unless every element is right. Returns ‖out - exact‖ / ‖exact‖."""
+        squared_error = 0.0
+        for rows in _row_blocks(*out.shape):
+            error = (out[rows].double() - self._exact[rows]).abs()
+            wrong = ~(error <= self._allowed[rows])  # written so that NaN is wrong
+            if wrong.any():
+                row, col = divmod(int(wrong.view(torch.uint8).argmax()), out.shape[1])
+                raise WrongResult(self._describe(out, rows.start + row, col))
+            squared_error += float(error.square().sum())
+        return math.sqrt(squared_error) / (float(self._exact.norm()) or 1.0)
+
+    def _describe(self, out: torch.Tensor, row: int, col: int) -> str:
+        value = float(out[row, col])
+        found = "NaN or was never written" if math.isnan(value) else f"{value:.7g}"
+        exact, allowed = float(self._exact[row, col]), float(self._allowed[row, col])
+        return f"element ({row}, {col}) is {found}, and should be {exact:.7g} ± {allowed:.2g}"
+
+
+def checker_bytes(problem: Problem) -> int:
+    """At least what a Checker for this problem allocates at its peak."""
+    m, n, k = problem.m, problem.n, problem.k
+    output = m * n * problem.out_dtype.itemsize + 2 * _guard_bytes(n, problem.out_dtype)
+    temporaries = 6 * 8 * max(_BLOCK_ELEMENTS, n, k)
+    return (8 + 4) * m * n + 2 * 8 * k * n + output + temporaries
+
+
+def _guard_bytes(n: int, dtype: torch.dtype) -> int:
+    return _GUARD_ROWS * min(n, 1 << 16) * dtype.itemsize or _GUARD_ROWS
+
+
+def _row_blocks(rows: int, width: int) -> Iterator[slice]:
+    """A few rows at a time, because fp64 temporaries of a whole large matrix would not fit."""
+    step = max(1, _BLOCK_ELEMENTS // max(width, 1))
+    return (slice(start, start + step) for start in range(0, rows, step))

@@ -1,0 +1,66 @@
+"""The pytest plugin. It decides what kind of run this is, and hands over to that kind's hooks.
+
+This project's own pytest configuration loads it. It has no entry point, so installing the package
+changes nobody else's pytest.
+"""
+
+from pathlib import Path
+
+import pytest
+import torch
+
+from .no_gpu import NoGpu
+from .options import add_options, find_gpu
+from .session import BenchmarkRun
+
+_ASKS_FOR_BENCHMARKS = (
+    "benchmark_only",
+    "benchmark_compare",
+    "benchmark_compare_fail",
+    "benchmark_save",
+    "benchmark_autosave",
+    "benchmark_json",
+    "shape",
+    "dtype",
+    "layout",
+)
+_STOCK_STORAGE = "file://./.benchmarks"
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    add_options(parser)
+
+
+@pytest.hookimpl(tryfirst=True)  # pytest-benchmark reads its options in this hook too
+def pytest_configure(config: pytest.Config) -> None:
+    options = config.option
+    options.benchmark_only = any(getattr(options, name) for name in _ASKS_FOR_BENCHMARKS)
+    options.benchmark_skip = not options.benchmark_only
+    if options.benchmark_storage == _STOCK_STORAGE:
+        options.benchmark_storage = str(config.rootpath / "results")
+    if options.help:
+        return
+
+    if options.gpu is not None and torch.cuda.is_available():
+        names = [torch.cuda.get_device_name(i) for i in range(torch.cuda.device_count())]
+        torch.cuda.set_device(find_gpu(options.gpu, names))
+    if options.benchmark_only:
+        run = BenchmarkRun(config) if torch.cuda.is_available() else NoGpu(config)
+        config.pluginmanager.register(run)
+        # Runs are saved and compared per GPU model, and atomically, so not by pytest-benchmark.
+        options.benchmark_compare = options.benchmark_compare_fail = None
+        options.benchmark_save = options.benchmark_autosave = None
+
+
+def pytest_ignore_collect(collection_path: Path, config: pytest.Config) -> bool | None:
+    """A run has either the tests or the benchmarks."""
+    is_benchmark = collection_path.parent.name == "benchmarks"
+    if collection_path.match("test_*.py") and is_benchmark != config.option.benchmark_only:
+        return True
+    return None
+
+
+def pytest_report_header(config: pytest.Config) -> str | None:
+    if config.option.benchmark_only:
+        return None
+    return "gemm-suite: tests only; `pytest --benchmark-only` runs the benchmarks"

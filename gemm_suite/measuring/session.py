@@ -1,0 +1,192 @@
+"""The hooks of a benchmark run on a GPU: prepare, record, save, and print the tables last."""
+
+import gc
+import os
+from collections.abc import Generator
+from pathlib import Path
+from typing import Any
+
+import pytest
+import torch
+
+from gemm_suite.analysis.runs import FORMAT_VERSION, UnreadableRun, parse_run
+from gemm_suite.analysis.store import Baseline, RunStore
+from gemm_suite.analysis.table import format_changes, format_run
+from gemm_suite.cuda.errors import CompileError
+from gemm_suite.references.nvcc import build_all
+from gemm_suite.triton_kernels.common.device import describe_device
+from gemm_suite.triton_kernels.common.problem import Problem
+
+from .bench import Bench
+from .cases import Case, cases
+from .environment import describe_machine, kernel_sources_digest
+from .options import require_room, selected_problems
+
+_STOCK_TABLE_OPTIONS = tuple(
+    f"--benchmark-{name}"
+    for name in ("columns", "sort", "group-by", "name", "time-unit", "histogram")
+)
+
+
+class BenchmarkRun:
+    def __init__(self, config: pytest.Config) -> None:
+        options = config.option
+        self._config = config
+        self._device = torch.device("cuda", torch.cuda.current_device())
+        self._problems = selected_problems(options)
+        for problem in self._problems:
+            require_room(problem, self._device)
+
+        # Read now: after a kernel faults, the GPU answers nothing.
+        self._machine = describe_machine(self._device)
+        self._sources = kernel_sources_digest()
+        self._store = RunStore(_storage_folder(config), self._machine["gpu"]["name"])
+        self._label = options.benchmark_save
+        self._limits = options.benchmark_compare_fail or []
+        self._baseline = self._load_baseline(options.benchmark_compare or bool(self._limits))
+        # pytest-benchmark's own table is far wider than a terminal: show it only on request.
+        if not any(str(a).startswith(_STOCK_TABLE_OPTIONS) for a in config.invocation_params.args):
+            options.benchmark_quiet = True
+
+        self._bench: Bench | None = None
+        self._untimed: list[dict[str, object]] = []
+        self._closing_lines: list[str] = []
+
+    def _load_baseline(self, wanted: str | bool) -> Baseline | None:
+        if not wanted:
+            return None
+        try:
+            return self._store.baseline(None if wanted is True else wanted)
+        except (LookupError, UnreadableRun) as error:
+            raise pytest.UsageError(str(error)) from error
+
+    @pytest.fixture
+    def benchmark_run(self) -> "BenchmarkRun":
+        return self
+
+    def bench_for(self, problem: Problem) -> Bench:
+        if self._bench is None or self._bench.problem != problem:
+            self._bench = None
+            gc.collect()
+            torch.cuda.empty_cache()
+            self._bench = Bench(problem, self._device)
+        return self._bench
+
+    def regressions(self, case: Case, stats: Any) -> list[str]:
+        """How `stats` breaks the limits of --benchmark-compare-fail."""
+        before = self._baseline.timings.get(case.key) if self._baseline else None
+        if before is None:
+            return []
+        return [
+            f"{limit.field} regressed from {before.stats[limit.field] * 1e6:.2f} µs "
+            f"to {stats[limit.field] * 1e6:.2f} µs"
+            for limit in self._limits
+            if limit.fails(stats, before.stats)
+        ]
+
+    def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
+        if "benchmark_run" in metafunc.fixturenames:
+            metafunc.parametrize("case", cases(self._problems), ids=lambda case: case.key.id)
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        selected = list(filter(None, map(_case_of, session.items)))
+        if self._config.option.collectonly or not selected:
+            return
+        if self._baseline and not any(case.key in self._baseline.timings for case in selected):
+            raise pytest.UsageError(
+                "no earlier run has any of the selected benchmarks: "
+                "run them once with --benchmark-only, then compare"
+            )
+        device = describe_device(self._device)
+        try:
+            build_all(build for case in selected for build in case.builds(device))
+        except CompileError as error:
+            raise pytest.UsageError(f'{error}\n-k "not cutlass" runs the rest.') from error
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(
+        self, item: pytest.Item, call: pytest.CallInfo[None]
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report = yield
+        if call.when == "call" and call.excinfo and (case := _case_of(item)):
+            reason = str(call.excinfo.value).partition("\n")[0] or call.excinfo.typename
+            if not getattr(item, "funcargs", {})["benchmark"].extra_info:
+                self._untimed.append({**vars(case.key), "outcome": report.outcome, "why": reason})
+            if report.failed and not _context_is_usable():
+                item.session.shouldfail = f"{case.key.id} broke the CUDA context"
+        return report
+
+    def pytest_benchmark_generate_machine_info(self) -> dict[str, Any]:
+        return self._machine
+
+    def pytest_benchmark_update_json(self, output_json: dict[str, Any]) -> None:
+        # An interrupt can leave a benchmark with some samples and no figures.
+        timed = [entry for entry in output_json["benchmarks"] if entry["extra_info"]]
+        output_json.update(benchmarks=timed, untimed=self._untimed, format_version=FORMAT_VERSION)
+        commit = output_json["commit_info"]
+        output_json["commit_info"] = {
+            "id": commit["id"],
+            "dirty": commit["dirty"],
+            "kernel_sources": self._sources,
+        }
+
+    def pytest_sessionfinish(self, exitstatus: int) -> None:
+        document = self._document()
+        run = parse_run(document)
+        if not run.timings and not run.untimed:
+            return
+        if exitstatus == pytest.ExitCode.INTERRUPTED:
+            status = "Not saved: the run was interrupted."
+        elif not run.timings:
+            status = "Not saved: nothing was timed."
+        else:
+            try:
+                status = f"Saved as {os.path.relpath(self._store.save(document, self._label))}"
+            except OSError as error:
+                status = f"NOT SAVED: {error}"
+        self._closing_lines = ["", status, *format_run(run)]
+        if self._baseline:
+            self._closing_lines += format_changes(run, self._baseline)
+
+    def pytest_unconfigure(self) -> None:
+        # This hook comes after pytest's own last line.
+        for line in self._closing_lines:
+            print(line)
+
+    def _document(self) -> dict[str, Any]:
+        config, hook = self._config, self._config.hook
+        # pytest-benchmark registers its session under this name.
+        stock: Any = config.pluginmanager.get_plugin("pytest-benchmark")
+        benchmarks = [benchmark for benchmark in stock.benchmarks if benchmark]
+        document: dict[str, Any] = hook.pytest_benchmark_generate_json(
+            config=config,
+            benchmarks=benchmarks,
+            include_data=config.option.benchmark_save_data,
+            machine_info=self._machine,
+            commit_info=hook.pytest_benchmark_generate_commit_info(config=config),
+        )
+        hook.pytest_benchmark_update_json(
+            config=config, benchmarks=benchmarks, output_json=document
+        )
+        return document
+
+
+def _storage_folder(config: pytest.Config) -> Path:
+    location = config.option.benchmark_storage.removeprefix("file://")
+    if "://" in location:
+        raise pytest.UsageError(f"--benchmark-storage must be a folder, got {location}")
+    return Path(location)
+
+
+def _case_of(item: pytest.Item) -> Case | None:
+    case = item.callspec.params.get("case") if hasattr(item, "callspec") else None
+    return case if isinstance(case, Case) else None
+
+
+def _context_is_usable() -> bool:
+    try:
+        torch.cuda.synchronize()
+    except RuntimeError:
+        return False
+    return True

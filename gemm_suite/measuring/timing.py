@@ -1,0 +1,119 @@
+"""GPU time per launch, from replays of a CUDA graph. docs/method.md gives the reasons."""
+
+import functools
+import random
+import statistics
+import time
+from collections.abc import Callable, Sequence
+
+import torch
+
+from .workload import l2_bytes
+
+_SAMPLE_SECONDS = 4e-3
+_REST_SECONDS = 20e-3
+_SPIN_CYCLES = 1_000_000
+
+_ROUNDS = 15
+_SECONDS_PER_KERNEL = 0.5
+
+
+class Replay:
+    """Up to 4 ms of launches in a graph. `launch` gets the turn, which counts down to 0."""
+
+    def __init__(self, launch: Callable[[int], object], device: torch.device) -> None:
+        self._device = device
+        torch.cuda.synchronize(device)
+        # Compiling, and cuBLAS's workspace for this stream, must come before the capture.
+        with torch.cuda.stream(_capture_stream(device)):
+            launch(0)
+        self._capture(launch, 1)
+        self._rough_seconds = self.sample()
+        if (launches := int(_SAMPLE_SECONDS / self._rough_seconds)) > 1:
+            self._capture(launch, launches)
+
+    @property
+    def rounds(self) -> int:
+        """How many samples to take. Slow kernels get fewer."""
+        return min(_ROUNDS, int(_SECONDS_PER_KERNEL / self._rough_seconds) + 2)
+
+    def sample(self) -> float:
+        """Seconds per launch."""
+        start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+        torch.cuda.synchronize(self._device)
+        time.sleep(_REST_SECONDS)
+        # A graph of small launches may not reach the end of the rotation. Reading, unlike
+        # writing, evicts its inputs without leaving dirty lines for the kernel to pay for.
+        _cache_filler(self._device).sum()
+        torch.cuda._sleep(_SPIN_CYCLES)  # busy until the host has queued what follows
+        start.record()
+        self._graph.replay()
+        end.record()
+        end.synchronize()
+        return float(start.elapsed_time(end)) / 1e3 / self.launches
+
+    def _capture(self, launch: Callable[[int], object], launches: int) -> None:
+        torch.cuda.synchronize(self._device)
+        self.launches, self._graph = launches, torch.cuda.CUDAGraph()
+        # Not torch.cuda.graph, which empties the allocator's cache each time.
+        with torch.cuda.stream(_capture_stream(self._device)):
+            self._graph.capture_begin()
+            try:
+                for turn in reversed(range(launches)):
+                    launch(turn)
+            finally:
+                self._graph.capture_end()
+        self._graph.replay()  # the first replay uploads the graph
+
+
+class PairedTiming:
+    """Samples a kernel beside the reference, so that drift cancels in their ratio."""
+
+    def __init__(self, kernel: Replay, reference: Replay) -> None:
+        self._kernel, self._reference = kernel, reference
+        self._shuffler = random.Random(0)
+        self.ratios: list[float] = []
+        self.reference_seconds: list[float] = []
+
+    def sample(self) -> float:
+        """Take one pair. Returns the kernel's seconds per launch."""
+        order = self._shuffler.sample([self._kernel, self._reference], 2)
+        seconds = {replay: replay.sample() for replay in order}
+        self.reference_seconds.append(seconds[self._reference])
+        self.ratios.append(seconds[self._reference] / seconds[self._kernel])
+        return seconds[self._kernel]
+
+
+def fastest(replays: Sequence[Replay]) -> int:
+    """The index of the fastest. The slower half drops out after each round of samples."""
+    samples: dict[int, list[float]] = {index: [] for index in range(len(replays))}
+    field = list(samples)
+    while len(field) > 1:
+        for index in field:
+            samples[index].append(replays[index].sample())
+        field.sort(key=lambda index: statistics.median(samples[index]))
+        del field[(len(field) + 1) // 2 :]
+    return field[0]
+
+
+class GpuClock:
+    """A timer for pytest-benchmark that moves only by measured GPU time."""
+
+    def __init__(self) -> None:
+        self._seconds = 0.0
+
+    def gpu_seconds(self) -> float:
+        return self._seconds
+
+    def advance(self, seconds: float) -> None:
+        self._seconds += seconds
+
+
+@functools.cache
+def _capture_stream(device: torch.device) -> torch.cuda.Stream:
+    return torch.cuda.Stream(device)
+
+
+@functools.cache
+def _cache_filler(device: torch.device) -> torch.Tensor:
+    return torch.ones(2 * l2_bytes(device) // 4, dtype=torch.float32, device=device)

@@ -1,0 +1,23 @@
+"""The benchmark. The plugin supplies a case for each contender on each selected problem."""
+
+import pytest
+
+from gemm_suite.measuring.timing import GpuClock
+
+CLOCK = GpuClock()
+
+
+@pytest.mark.benchmark(timer=CLOCK.gpu_seconds)
+def test_gemm(benchmark, benchmark_run, case, pytestconfig):
+    bench = benchmark_run.bench_for(case.problem)
+    if reason := bench.why_not(case.kernel):
+        pytest.skip(reason)
+    trial = bench.prepare(case.kernel)
+
+    benchmark.group, benchmark.params = case.key.problem, vars(case.key)
+    rounds = max(trial.replay.rounds, pytestconfig.option.benchmark_min_rounds)
+    benchmark.pedantic(lambda: CLOCK.advance(trial.timing.sample()), rounds=rounds)
+    benchmark.extra_info.update(trial.figures(), note=case.kernel.note)
+
+    if regressions := benchmark_run.regressions(case, benchmark.stats):
+        pytest.fail("; ".join(regressions), pytrace=False)
