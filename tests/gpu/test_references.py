@@ -1,0 +1,48 @@
+import pytest
+import torch
+
+import gemm_suite
+from gemm_suite.references.nvcc import build_all
+from gemm_suite.registry.contenders import CUBLAS
+from gemm_suite.triton_kernels.common.device import describe_device
+from gemm_suite.triton_kernels.common.problem import Problem
+from tests.operands import assert_exact_and_contained, framed_inputs
+
+CUTLASS = [kernel for kernel in gemm_suite.kernels() if kernel.backend == "cutlass"]
+FORMS = {
+    "bf16-nt": (torch.bfloat16, torch.bfloat16, True),
+    "fp16_to_fp32-nn": (torch.float16, torch.float32, False),
+}
+
+
+@pytest.fixture(scope="module")
+def built():
+    """All at once, because each takes most of a minute."""
+    device = describe_device(torch.device("cuda"))
+    problems = [Problem(8, 8, 8, *form) for form in FORMS.values()]
+    pairs = [(kernel.candidates[0], problem) for kernel in CUTLASS for problem in problems]
+    build_all(gemm.build(p, device) for gemm, p in pairs if not gemm.why_not_on(p, device))
+
+
+@pytest.mark.usefixtures("built")
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("kernel", CUTLASS, ids=lambda kernel: kernel.stage)
+def test_cutlass_is_exact(kernel, form):
+    dtype, out_dtype, b_transposed = FORMS[form]
+    a, b = framed_inputs(300, 520, 200, dtype, b_transposed)
+    if reason := kernel.why_not(a, b):
+        pytest.skip(reason)
+    assert_exact_and_contained(lambda out: kernel(a, b, out=out), a, b, out_dtype)
+    assert "multiples of 8" in kernel.why_not(a[:, :199], b[:199])
+
+
+def test_cublas_writes_fp32_from_fp16():
+    a, b = framed_inputs(300, 520, 200, torch.float16, b_transposed=False)
+    assert_exact_and_contained(lambda out: CUBLAS(a, b, out=out), a, b, torch.float32)
+
+
+@pytest.mark.usefixtures("user_allows_tf32")
+def test_cublas_does_not_use_tf32_even_if_the_user_does():
+    identity, b = torch.eye(512, device="cuda"), torch.full((512, 512), 2049.0, device="cuda")
+    assert torch.equal(CUBLAS(identity, b), b)
+    assert torch.backends.cuda.matmul.allow_tf32

@@ -1,0 +1,147 @@
+"""Every stage, in both languages, through `kernels()`."""
+
+import dataclasses
+
+import pytest
+import torch
+
+import gemm_suite
+from gemm_suite.measuring.check import Checker
+from gemm_suite.registry.stages import STAGES
+from gemm_suite.triton_kernels.common.device import describe_device
+from gemm_suite.triton_kernels.common.problem import DTYPE_NAMES, Problem
+from tests.operands import assert_exact, assert_exact_and_contained, framed_inputs, integers
+
+TWINS = [k for k in gemm_suite.kernels() if k.backend in ("cuda", "triton") and k.stage != "matmul"]
+SHAPES = [
+    (1, 1, 1),
+    (1, 8, 1),
+    (128, 128, 64),
+    (129, 257, 65),
+    (129, 264, 65),
+    (256, 256, 16),  # K is shorter than the pipeline
+    (384, 1280, 192),  # 3×5 tiles
+    (768, 3072, 128),  # 6×12 tiles
+    (2320, 4112, 336),  # several tiles for each SM, and rings that wrap in mid-tile
+    (0, 64, 64),
+    (64, 0, 64),
+    (64, 64, 0),
+]
+
+every_twin = pytest.mark.parametrize("kernel", TWINS, ids=lambda k: f"{k.stage}-{k.backend}")
+
+
+def gemm_of(kernel):
+    return kernel.candidates[0]
+
+
+def this_device():
+    return describe_device(torch.device("cuda", torch.cuda.current_device()))
+
+
+def supported_dtype(gemm):
+    dtype = gemm.dtypes[0]
+    if reason := gemm.why_not_on(Problem(256, 256, 256, dtype, dtype, False), this_device()):
+        pytest.skip(reason)
+    return dtype
+
+
+def forms():
+    for kernel in TWINS:
+        for dtype in gemm_of(kernel).dtypes:
+            for out_dtype in dict.fromkeys([dtype, torch.float32]):
+                for layout in ("nn", "nt") if gemm_of(kernel).needs.takes_transposed_b else ("nn",):
+                    types = f"{DTYPE_NAMES[dtype]}_to_{DTYPE_NAMES[out_dtype]}"
+                    name = f"{kernel.stage}-{kernel.backend}-{types}-{layout}"
+                    yield pytest.param(kernel, dtype, out_dtype, layout == "nt", id=name)
+
+
+@pytest.mark.parametrize(("kernel", "dtype", "out_dtype", "b_transposed"), list(forms()))
+def test_is_exact_and_stays_inside_its_views(kernel, dtype, out_dtype, b_transposed):
+    supported_dtype(gemm_of(kernel))
+    for m, n, k in SHAPES:
+        a, b = framed_inputs(m, n, k, dtype, b_transposed)
+
+        def compute_into(out, a=a, b=b):
+            assert kernel(a, b, out=out) is out
+
+        if gemm_of(kernel).needs.aligned_output and n % 4:
+            with pytest.raises(ValueError, match="N to be a multiple of"):
+                assert_exact_and_contained(compute_into, a, b, out_dtype)
+        else:
+            assert_exact_and_contained(compute_into, a, b, out_dtype)
+
+
+@every_twin
+def test_repeats_bit_for_bit_on_a_side_stream(kernel):
+    dtype = supported_dtype(gemm_of(kernel))
+    with torch.cuda.stream(torch.cuda.Stream()):
+        a, b = (torch.randn(s, device="cuda", dtype=dtype) for s in ((256, 16384), (16384, 256)))
+        first, *rest = (kernel(a, b) for _ in range(200))
+        Checker(a, b, dtype).compare(first)
+        assert all(torch.equal(first, again) for again in rest)
+
+
+@every_twin
+def test_reads_rows_past_32_bit_offsets(kernel):
+    dtype = supported_dtype(gemm_of(kernel))
+    if torch.cuda.mem_get_info()[0] < 10 << 30:
+        pytest.skip("needs 10 GiB of GPU memory")
+    a = torch.empty_strided((3, 64), (2**30, 1), dtype=dtype, device="cuda")
+    a.copy_(integers(3, 64))
+    b = integers(64, 64, dtype=dtype)
+    assert_exact(kernel(a, b), a, b)
+    del a
+    torch.cuda.empty_cache()
+
+
+@every_twin
+def test_writes_rows_past_32_bit_offsets(kernel):
+    dtype = supported_dtype(gemm_of(kernel))
+    if torch.cuda.mem_get_info()[0] < 10 << 30:
+        pytest.skip("needs 10 GiB of GPU memory")
+    a, b = integers(32769, 16, dtype=dtype), integers(16, 65536, dtype=dtype)
+    last_rows = kernel(a, b)[-130:].clone()
+    torch.cuda.empty_cache()
+    assert_exact(last_rows, a[-130:], b)
+
+
+@every_twin
+def test_refuses_with_the_reason_that_why_not_gives(kernel):
+    dtype = supported_dtype(gemm_of(kernel))
+    other = torch.float32 if dtype != torch.float32 else torch.float16
+    x = integers(64, 64, dtype=dtype)
+    refused = {"inputs": (x.to(other), x.to(other)), "row-major": (x.T, x), "K differs": (x, x[1:])}
+    if gemm_of(kernel).needs.aligned_inputs:
+        refused["aligned to 16 bytes"] = (integers(64, 511), integers(511, 64))
+    for rule, inputs in refused.items():
+        with pytest.raises(ValueError, match=rule) as error:
+            kernel(*inputs)
+        assert kernel.why_not(*inputs) == str(error.value)
+
+
+@pytest.mark.parametrize("backend", ["cuda", "triton"])
+def test_multistage_takes_any_depth_that_fits(backend):
+    gemm = getattr(STAGES["multistage"], backend)
+    a, b = framed_inputs(300, 520, 1008, supported_dtype(gemm), b_transposed=False)
+    for stages in range(2, 7):
+        assert_exact(gemm.configured(bm=128, bn=128, bk=32, warps=4, stages=stages)(a, b), a, b)
+    with pytest.raises(ValueError, match="shared memory for 50 stages"):
+        gemm.configured(stages=50)(a, b)
+
+
+@pytest.mark.parametrize("backend", ["cuda", "triton"])
+@pytest.mark.parametrize("b_transposed", [False, True])
+def test_multistage_tiles_for_a_gpu_with_99_kb(backend, b_transposed):
+    gemm = getattr(STAGES["hilbert_order"], backend)
+    a, b = framed_inputs(300, 528, 1008, supported_dtype(gemm), b_transposed)
+    small = dataclasses.replace(this_device(), shared_bytes=99 * 1024)
+    assert_exact_and_contained(lambda out: gemm.run(a, b, out, small), a, b, a.dtype)
+
+
+@pytest.mark.parametrize("bn", [64, 128])
+@pytest.mark.parametrize("b_transposed", [False, True])
+def test_persistent_cuda_kernel_takes_narrower_tiles(bn, b_transposed):
+    gemm = STAGES["persistent"].cuda.configured(bn=bn, stages=5)
+    a, b = framed_inputs(2320, 4112, 336, supported_dtype(gemm), b_transposed)
+    assert_exact(gemm(a, b), a, b)

@@ -1,0 +1,79 @@
+"""Compiling either twin for a GPU that isn't there."""
+
+import re
+import subprocess
+import tempfile
+from dataclasses import dataclass
+
+import torch
+import triton
+from triton.backends.compiler import GPUTarget
+
+from gemm_suite.cuda.gemm import CudaGemm
+from gemm_suite.triton_kernels.common.device import Device
+
+H100 = Device(90, sm_count=132, shared_bytes=227 * 1024)
+DEVICES = [
+    Device(75, sm_count=40, shared_bytes=64 * 1024),
+    Device(80, sm_count=108, shared_bytes=163 * 1024),
+    Device(86, sm_count=84, shared_bytes=99 * 1024),
+    Device(89, sm_count=128, shared_bytes=99 * 1024),
+    H100,
+    Device(100, sm_count=148, shared_bytes=227 * 1024),
+    Device(120, sm_count=170, shared_bytes=99 * 1024),
+]
+
+
+@dataclass(frozen=True)
+class Compiled:
+    ptx: str
+    cubin: bytes
+    shared_bytes: int
+
+    def uses(self, instruction):
+        code = re.sub(r"//.*", "", self.ptx)
+        return re.search(rf"(?<![\w.]){re.escape(instruction)}", code) is not None
+
+    def dump(self, option):
+        with tempfile.NamedTemporaryFile(suffix=".cubin") as file:
+            file.write(self.cubin)
+            file.flush()
+            command = [triton.knobs.nvidia.cuobjdump.path, option, file.name]
+            return subprocess.run(command, capture_output=True, text=True, check=True).stdout
+
+    def stack_bytes(self):
+        """Spilled registers, and arrays that did not fit in registers, live on the stack."""
+        return int(re.search(r"STACK:(\d+)", self.dump("--dump-resource-usage"))[1])
+
+
+@dataclass(frozen=True)
+class StandInDriver:
+    device: Device
+
+    def get_current_device(self):
+        return self.device
+
+    def get_current_stream(self, device):
+        return 0
+
+    def get_current_target(self):
+        return GPUTarget("cuda", self.device.capability, 32)
+
+
+def compile_for(gemm, problem, device):
+    if isinstance(gemm, CudaGemm):
+        binary = gemm.compile(problem, device)
+        return Compiled(binary.ptx, binary.cubin, binary.dynamic_shared_bytes)
+
+    def empty(rows, cols, dtype=problem.dtype):
+        return torch.empty(rows, cols, dtype=dtype, device="meta")
+
+    m, n, k = problem.m, problem.n, problem.k
+    b = empty(n, k).T if problem.b_transposed else empty(k, n)
+    launch = gemm.plan(empty(m, k), b, empty(m, n, problem.out_dtype), device)
+    triton.runtime.driver.set_active(StandInDriver(device))
+    try:
+        kernel = gemm.kernel.warmup(*launch.arguments, grid=(launch.blocks,), **launch.options)
+    finally:
+        triton.runtime.driver.set_active(None)
+    return Compiled(kernel.asm["ptx"], kernel.asm["cubin"], kernel.metadata.shared)

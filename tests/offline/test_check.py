@@ -1,0 +1,67 @@
+"""The checker accepts honest rounding and rejects each way of being wrong."""
+
+import math
+
+import pytest
+import torch
+
+from gemm_suite.measuring import check
+from gemm_suite.measuring.check import Checker, WrongResult
+
+pytestmark = pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16, torch.float32])
+
+
+def operands(dtype, k):
+    return torch.randn(48, k).to(dtype), torch.randn(k, 40).to(dtype)
+
+
+def product(a, b):
+    return a.float() @ b.float()
+
+
+def beside(out, offset):
+    return out.as_strided((1,), (1,), out.storage_offset() + offset)
+
+
+FAULTS = {
+    "writes NaN": (lambda a, b, out: out.copy_(product(a, b))[7, 9].fill_(math.nan), r"\(7, 9\)"),
+    "writes infinity": (lambda a, b, out: out.fill_(math.inf), "is inf"),
+    "writes nothing": (lambda a, b, out: None, "never written"),
+    "misses a row": (lambda a, b, out: out[:-1].copy_(product(a[:-1], b)), r"\(47, 0\)"),
+    "skips a K tile": (lambda a, b, out: out.copy_(product(a[:, :-16], b[:-16])), "should be"),
+    "adds to the output": (lambda a, b, out: out.add_(product(a, b)), "NaN"),
+    "writes before": (lambda a, b, out: beside(out.copy_(product(a, b)), -1).zero_(), "before"),
+    "writes after": (lambda a, b, out: beside(out.copy_(product(a, b)), 48 * 40).zero_(), "after"),
+}
+
+
+@pytest.mark.parametrize("k", [1, 64, 65536])
+def test_accepts_fp32_accumulation_and_reports_its_error(dtype, k):
+    a, b = operands(dtype, k)
+    error = Checker(a, b, dtype).check(lambda out: out.copy_(product(a, b)))
+    exact = a.double() @ b.double()
+    assert error == pytest.approx(float((product(a, b).to(dtype) - exact).norm() / exact.norm()))
+
+
+@pytest.mark.parametrize("k", [64, 65536])
+@pytest.mark.parametrize("fault", FAULTS)
+def test_rejects_a_kernel_that(dtype, k, fault, monkeypatch):
+    monkeypatch.setattr(check, "_BLOCK_ELEMENTS", 5 * k)  # several blocks of rows
+    a, b = operands(dtype, k)
+    kernel, message = FAULTS[fault]
+    with pytest.raises(WrongResult, match=message):
+        Checker(a, b, dtype).check(lambda out: kernel(a, b, out))
+
+
+def test_rejects_less_precision_than_was_asked_for(dtype):
+    a, b = operands(dtype, 1024)
+
+    def cheat(out):
+        if dtype == torch.float32:  # fp16 has TF32's ten bits
+            return out.copy_(product(a.half(), b.half()))
+        out.zero_()
+        for k in range(0, 1024, 16):
+            out += product(a[:, k : k + 16], b[k : k + 16]).to(dtype)
+
+    with pytest.raises(WrongResult):
+        Checker(a, b, dtype).check(cheat)

@@ -1,0 +1,67 @@
+from argparse import Namespace
+
+import pytest
+import torch
+
+from gemm_suite.measuring.cases import cases
+from gemm_suite.measuring.options import find_gpu, selected_problems
+from gemm_suite.measuring.shapes import SHAPE_SETS, parse_shapes
+
+GPUS = ["NVIDIA H100 80GB HBM3", "NVIDIA H100 80GB HBM3", "NVIDIA GeForce RTX 4090"]
+
+
+@pytest.mark.parametrize("text", ["16x32x64", "16X32X64", "16×32×64", "16,32,64", " 16 x 32, 64 "])
+def test_every_separator(text):
+    assert parse_shapes(text) == [(16, 32, 64)]
+
+
+def test_a_cube_and_the_named_sets():
+    assert parse_shapes("4096") == [(4096, 4096, 4096)]
+    assert parse_shapes("Small") == [(32, 32, 32), (256, 256, 256), (512, 512, 512)]
+    assert all(len(parse_shapes(name)) > 1 for name in SHAPE_SETS)
+
+
+@pytest.mark.parametrize(
+    "text", ["", "8x8", "8x8x8x8", "8xx8", "0", "-8", "8.5", "1e3", "1_0", "²", "1,024,000", "huge"]
+)
+def test_a_malformed_shape_is_quoted_with_the_right_form(text):
+    with pytest.raises(ValueError, match=f"'{text}' is not a shape.*MxNxK"):
+        parse_shapes(text)
+
+
+def test_a_size_past_32_bits_is_refused():
+    with pytest.raises(ValueError, match="too big"):
+        parse_shapes("1x1x4000000000")
+
+
+@pytest.mark.parametrize(("wanted", "index"), [("1", 1), ("h100", 0), ("4090", 2), ("RTX 4", 2)])
+def test_a_gpu_by_index_or_name(wanted, index):
+    assert find_gpu(wanted, GPUS) == index
+
+
+@pytest.mark.parametrize(
+    ("wanted", "fault"),
+    [("3", "no GPU"), ("", "no GPU"), ("a100", "no GPU"), ("nvidia", "several")],
+)
+def test_a_bad_gpu_lists_the_choices(wanted, fault):
+    with pytest.raises(pytest.UsageError, match=rf"{fault}.*2 \(NVIDIA GeForce RTX 4090\)"):
+        find_gpu(wanted, GPUS)
+
+
+def test_repeats_are_timed_once():
+    options = Namespace(shape=[(8, 8, 8)] * 2, dtype=[torch.float16] * 2, layout=["nn", "nt", "nn"])
+    assert [problem.b_transposed for problem in selected_problems(options)] == [False, True]
+
+
+def test_benchmark_ids_are_unique_and_stable():
+    default = cases(selected_problems(Namespace(shape=None, dtype=None, layout=None)))
+    ids = [case.key.id for case in default]
+    assert len(set(ids)) == len(ids)
+    assert {
+        "bf16-4096x4096x4096-nt-persistent-cuda",
+        "bf16-8192x8192x8192-nt-matmul-triton",
+        "bf16-8192x8192x8192-nt-cooperative-cutlass",
+        "fp32-4096x4096x4096-nn-shared_tiling-triton",
+        "fp32-4096x4096x4096-nn-default-cublas",
+    } <= set(ids)
+    assert "fp32-4096x4096x4096-nn-persistent-cuda" not in ids

@@ -1,0 +1,55 @@
+import ctypes
+import dataclasses
+import subprocess
+
+import pytest
+import torch
+import triton
+
+from gemm_suite.cuda.errors import CompileError
+from gemm_suite.references import cublas, cutlass, nvcc
+from gemm_suite.triton_kernels.common.problem import Problem
+from tests.offline.compiling import H100
+
+PROBLEM = Problem(4096, 4096, 4096, torch.bfloat16, torch.bfloat16, b_transposed=True)
+
+
+def default_build(name):
+    return cutlass.CANDIDATES[name][0].build(PROBLEM, H100)
+
+
+def test_cutlass_builds_once_and_uses_the_tensor_cores(tmp_path, monkeypatch):
+    monkeypatch.setenv("GEMM_SUITE_CACHE", str(tmp_path))
+    builds = {"HGMMA.64x256x16": default_build("cooperative"), "HMMA.16816": default_build("sm80")}
+    progress = []
+    nvcc.build_all(builds.values(), progress.append)
+    assert "[2/2]" in progress[-1]
+    nvcc.build_all(builds.values(), pytest.fail)
+
+    for instruction, build in builds.items():
+        assert hasattr(ctypes.CDLL(build.library()), "run_gemm")
+        command = [triton.knobs.nvidia.cuobjdump.path, "--dump-sass", build.library()]
+        assert instruction in subprocess.check_output(command, text=True)
+
+
+def test_a_failed_build_carries_the_log():
+    build = dataclasses.replace(default_build("sm80"), arch="sm_1")
+    with pytest.raises(CompileError, match="Unsupported gpu architecture"):
+        build.library()
+
+
+@pytest.mark.usefixtures("user_allows_tf32")
+def test_cublas_flags_are_set_and_then_restored_even_after_an_error():
+    flags = torch.backends.cuda.matmul
+
+    def state():
+        return flags.fp32_precision, flags.allow_bf16_reduced_precision_reduction
+
+    def fail_inside():
+        with cublas.precision_flags():
+            raise LookupError(state())
+
+    with pytest.raises(LookupError) as inside:
+        fail_inside()
+    assert inside.value.args[0] == ("ieee", False)
+    assert state() == ("tf32", True)

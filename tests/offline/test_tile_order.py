@@ -1,0 +1,93 @@
+"""The tile orders of both languages: the CUDA header built for the host, and Triton interpreted."""
+
+import ctypes
+import itertools
+import subprocess
+
+import pytest
+import torch
+import triton
+import triton.language as tl
+from hypothesis import example, given
+from hypothesis import strategies as st
+
+from gemm_suite.cuda.sources import CUDA_SRC
+from gemm_suite.triton_kernels.tile_order import grouped_order, hilbert_order, row_major_order
+
+ROW_MAJOR, GROUPED, HILBERT = ORDERS = range(3)
+HOST_SOURCE = """
+#define __device__
+#include "tile_order.cuh"
+extern "C" void walk(Tile* tiles, int order, int rows, int cols, int group) {
+  for (int i = 0; i < rows * cols; ++i) {
+    tiles[i] = order == 0   ? row_major_order(i, {rows, cols})
+               : order == 1 ? grouped_order(i, {rows, cols}, group)
+                            : hilbert_order(i, {rows, cols});
+  }
+}
+"""
+
+
+@pytest.fixture(scope="module")
+def cuda_walk(tmp_path_factory):
+    library = tmp_path_factory.mktemp("tile_order") / "walk.so"
+    command = ["g++", "-shared", "-fPIC", f"-I{CUDA_SRC}/include", "-xc++", "-", "-o", library]
+    subprocess.run(command, input=HOST_SOURCE, text=True, check=True)
+
+    def walk(order, rows, cols, group=1):
+        tiles = torch.full((rows * cols, 2), -1, dtype=torch.int32)
+        ctypes.CDLL(library).walk(ctypes.c_void_p(tiles.data_ptr()), order, rows, cols, group)
+        return list(map(tuple, tiles.tolist()))
+
+    return walk
+
+
+@triton.jit
+def record_tile(tiles, rows, cols, ORDER: tl.constexpr, GROUP: tl.constexpr):
+    index = tl.program_id(0)
+    if ORDER == 0:
+        row, col = row_major_order(index, rows, cols)
+    elif ORDER == 1:
+        row, col = grouped_order(index, rows, cols, GROUP)
+    else:
+        row, col = hilbert_order(index, rows, cols)
+    tl.store(tiles + 2 * index, row)
+    tl.store(tiles + 2 * index + 1, col)
+
+
+def triton_walk(order, rows, cols, group):
+    tiles = torch.full((rows * cols, 2), -1, dtype=torch.int32)
+    record_tile[(rows * cols,)](tiles, rows, cols, order, group)
+    return list(map(tuple, tiles.tolist()))
+
+
+@pytest.mark.parametrize("order", ORDERS)
+@given(rows=st.integers(1, 300), cols=st.integers(1, 300), group=st.integers(1, 20))
+@example(rows=3, cols=5, group=2)
+@example(rows=6, cols=12, group=4)
+def test_cuda_visits_every_tile_once(cuda_walk, order, rows, cols, group):
+    every_tile = list(itertools.product(range(rows), range(cols)))
+    assert sorted(cuda_walk(order, rows, cols, group)) == every_tile
+
+
+@pytest.mark.parametrize("order", ORDERS)
+@given(rows=st.integers(1, 9), cols=st.integers(1, 9), group=st.integers(1, 5))
+@example(rows=3, cols=5, group=2)
+@example(rows=6, cols=12, group=4)
+def test_triton_walks_as_cuda_does(cuda_walk, interpret, order, rows, cols, group):
+    assert interpret(triton_walk, order, rows, cols, group) == cuda_walk(order, rows, cols, group)
+
+
+@pytest.mark.parametrize("side", [2, 4, 8, 64])
+def test_hilbert_steps_only_to_neighbours_on_a_power_of_two_square(cuda_walk, side):
+    steps = itertools.pairwise(cuda_walk(HILBERT, side, side))
+    assert {abs(r0 - r1) + abs(c0 - c1) for (r0, c0), (r1, c1) in steps} == {1}
+
+
+@pytest.mark.parametrize("order", [GROUPED, HILBERT])
+def test_a_wave_touches_far_fewer_rows_and_columns_than_in_row_major_order(cuda_walk, order):
+    def slabs_read(tiles):
+        waves = (tiles[start : start + 132] for start in range(0, len(tiles), 132))
+        return sum(len({r for r, _ in wave}) + len({c for _, c in wave}) for wave in waves)
+
+    assert slabs_read(cuda_walk(order, 75, 110, 12)) < slabs_read(cuda_walk(ROW_MAJOR, 75, 110)) / 3
