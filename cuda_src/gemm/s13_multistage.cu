@@ -6,6 +6,7 @@
 //         while the tensor cores work, at no cost in registers.
 // Inputs: fp16 or bf16, rows aligned to 16 bytes, B row-major or transposed. sm_80 and later.
 #include "config.cuh"
+#include "direct_epilogue.cuh"
 #include "matrix.cuh"
 #include "ptx/cp_async.cuh"
 #include "ptx/mma.cuh"
@@ -18,8 +19,9 @@ constexpr int WM = 64;  // a warp computes WM x WN of the tile
 constexpr int WN = BN * (BM / WM) / WARPS;
 constexpr int SLICES = BK / 16;  // mma.sync takes 16 of K at a time
 
-static_assert(WN % 16 == 0 && WARPS * WM * WN == BM * BN && BN % WN == 0,
-              "the warps must divide the tile into parts 64 high and a multiple of 16 wide");
+static_assert(WN % 32 == 0 && WARPS * WM * WN == BM * BN && BN % WN == 0,
+              "the warps must divide the tile into parts 64 high and a multiple of 32 wide");
+static_assert(SLICES % 2 == 0, "BK must be a multiple of 32");
 static_assert(STAGES >= 2, "the pipeline needs at least 2 stages");
 
 struct Slabs {
@@ -32,21 +34,51 @@ struct Shared {
 };
 DECLARE_SHARED_MEMORY(Shared);
 
-// Starts copying a slab. Whatever lies past the edge of the matrix arrives as zeros.
-template <int ROWS, int COLS>
-__device__ void copy_slab(SwizzledTile<In, ROWS, COLS>& slab, const Matrix<const In>& from, int top,
-                          int left) {
-  constexpr int CHUNK = 16 / sizeof(In), ROWS_PER_PASS = THREADS * CHUNK / COLS;
-  static_assert(ROWS % ROWS_PER_PASS == 0, "the threads must divide a slab evenly");
-  const int row = threadIdx.x * CHUNK / COLS, col = threadIdx.x * CHUNK % COLS;
-  const int bytes = clamp(from.cols - left - col, 0, CHUNK) * sizeof(In);
-  const In* source = from.at(top + row, left + col);
-#pragma unroll
-  for (int down = 0; down < ROWS; down += ROWS_PER_PASS) {
-    cp_async(slab.address(row + down, col), source, top + row + down < from.rows ? bytes : 0);
-    source += ROWS_PER_PASS * from.pitch;
+// One thread's copies of an operand's slabs, step after step. K runs along the rows or down them.
+template <int ROWS, int COLS, bool K_ALONG_ROWS>
+class SlabCopier {
+ public:
+  using Slab = SwizzledTile<In, ROWS, COLS>;
+
+  // `start` is the tile's first row of A, or its first column of B.
+  __device__ SlabCopier(const Matrix<const In>& from, int start) : pitch_(from.pitch) {
+    const int top = row() + (K_ALONG_ROWS ? start : 0), left = col() + (K_ALONG_ROWS ? 0 : start);
+    source_ = from.at(top, left);
+    rows_left_ = from.rows - top;
+    cols_left_ = from.cols - left;
   }
-}
+
+  // Starts the next of a slab's SLICES parts. What lies past the matrix's edge arrives as zeros.
+  __device__ void start(Slab& slab, int part) {
+    const int bytes = clamp(cols_left_, 0, CHUNK) * sizeof(In);
+#pragma unroll
+    for (int pass = part * PASSES / SLICES; pass < (part + 1) * PASSES / SLICES; ++pass) {
+      const int down = pass * ROWS_PER_PASS;
+      cp_async(slab.address(row() + down, col()), source_, down < rows_left_ ? bytes : 0);
+      source_ += ROWS_PER_PASS * pitch_;
+    }
+    if (part < SLICES - 1) return;
+    if constexpr (K_ALONG_ROWS) {
+      source_ += COLS - ROWS * pitch_;
+      cols_left_ -= COLS;
+    } else {
+      rows_left_ -= ROWS;
+    }
+  }
+
+ private:
+  static constexpr int CHUNK = 16 / sizeof(In);
+  static constexpr int ROWS_PER_PASS = THREADS * CHUNK / COLS;
+  static constexpr int PASSES = ROWS / ROWS_PER_PASS;
+  static_assert(ROWS % ROWS_PER_PASS == 0, "the threads must divide a slab evenly");
+
+  __device__ static int row() { return threadIdx.x * CHUNK / COLS; }
+  __device__ static int col() { return threadIdx.x * CHUNK % COLS; }
+
+  const In* source_;
+  long long pitch_;
+  int rows_left_, cols_left_;
+};
 
 // One warp's operands for one slice, in 16 x 16 blocks.
 struct Fragments {
@@ -88,40 +120,38 @@ __device__ inline void multistage_tile(const Matrix<const In>& a, const Matrix<c
 
   // Steps past the end of K read nothing. They still commit, so the count of groups holds.
   Ring<STAGES> write, read;
-  auto start_copies = [&](int step) {
-    Slabs& slabs = ring[write.slot];
-    copy_slab(slabs.a, a, top, step * BK);
-    copy_slab(slabs.b, b, B_TRANSPOSED ? left : step * BK, B_TRANSPOSED ? step * BK : left);
-    cp_async_commit();
-    write.advance();
+  SlabCopier<BM, BK, true> a_copier(a, top);
+  SlabCopier<B_TRANSPOSED ? BN : BK, B_TRANSPOSED ? BK : BN, B_TRANSPOSED> b_copier(b, left);
+  auto start_copies = [&](int part) {
+    a_copier.start(ring[write.slot].a, part);
+    b_copier.start(ring[write.slot].b, part);
+    if (part == SLICES - 1) {
+      cp_async_commit();
+      write.advance();
+    }
   };
-  auto await_oldest_copies = [] {
-    cp_async_wait<STAGES - 2>();
-    // Each thread waited only for its own copies. Past this barrier the slot is whole, and no
-    // warp still reads the one before it, which is the next to be overwritten.
-    __syncthreads();
-  };
+  for (int step = 0; step < STAGES - 1; ++step) {
+#pragma unroll
+    for (int part = 0; part < SLICES; ++part) start_copies(part);
+  }
 
-  for (int step = 0; step < STAGES - 1; ++step) start_copies(step);
-  await_oldest_copies();
-
-  // The registers are a pipeline too: one slice loads while the one before it multiplies.
+  // The registers are a pipeline too: a slice loads while the one before it multiplies.
   float acc[WM / 16][WN / 2] = {};
-  Fragments fragments[2];
-  fragments[0].load(ring[read.slot], warp_top, warp_left, 0);
+  Fragments fragments[2] = {};
 
-  for (int step = 0; step < ceil_div(a.cols, BK); ++step) {
+  for (int step = 0; step < ceil_div(a.cols, BK); ++step, read.advance()) {
+    cp_async_wait<STAGES - 2>();
+    // Each thread waited only for its own copies. Past this barrier the slot is whole, and no warp
+    // still reads the one before it, which is the next to be overwritten.
+    __syncthreads();
 #pragma unroll
     for (int slice = 0; slice < SLICES; ++slice) {
-      if (slice == SLICES - 1) {
-        await_oldest_copies();
-        read.advance();
-      }
-      fragments[(slice + 1) % 2].load(ring[read.slot], warp_top, warp_left, (slice + 1) % SLICES);
-      if (slice == 0) start_copies(step + STAGES - 1);
-      fragments[slice % 2].multiply(acc);
+      fragments[slice % 2].load(ring[read.slot], warp_top, warp_left, slice);
+      start_copies(slice);  // STAGES - 1 steps ahead, and in parts, to hide among the multiplies
+      fragments[(slice + 1) % 2].multiply(acc);
     }
   }
+  fragments[1].multiply(acc);
   cp_async_wait<0>();  // zeros may still be on their way into this block's shared memory
 
 #pragma unroll

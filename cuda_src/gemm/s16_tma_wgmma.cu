@@ -4,8 +4,8 @@
 //         through address arithmetic, ldmatrix and registers on its way there.
 // Idea:   one thread has the TMA copy whole slabs, and wgmma reads them where they land.
 // Inputs: fp16 or bf16, rows aligned to 16 bytes, B row-major or transposed. sm_90a.
+#include "direct_epilogue.cuh"
 #include "hopper_slabs.cuh"
-#include "matrix.cuh"
 #include "ring.cuh"
 
 static_assert(STAGES >= 2, "the pipeline needs at least 2 stages");

@@ -5,7 +5,7 @@
 // Idea:   a producer only loads and the consumers only multiply. They meet through a `full` and an
 //         `empty` mbarrier for each slot, and the producer hands its registers to the consumers.
 // Inputs: fp16 or bf16, rows aligned to 16 bytes, B row-major or transposed. sm_90a.
-#include "matrix.cuh"
+#include "direct_epilogue.cuh"
 #include "pipeline.cuh"
 
 DECLARE_SHARED_MEMORY(Pipeline);

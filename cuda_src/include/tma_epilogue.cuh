@@ -5,7 +5,7 @@
 #include "ptx/mma.cuh"
 
 // A warp owns 16 rows of the tile and sends them a box at a time, filling one buffer while the TMA
-// reads the other. It waits for no other warp, and two small buffers leave room for a deeper ring.
+// reads the other. It waits for no other warp, and needs far less shared memory than a whole tile.
 class TmaEpilogue {
  public:
   __device__ void store_strip(const TensorMap& c, int top, int left, const Accumulators& acc) {

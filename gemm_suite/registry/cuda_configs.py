@@ -10,11 +10,11 @@ def shared_tiling(problem: Problem, device: Device) -> Config:
 
 
 def multistage(problem: Problem, device: Device) -> Config:
-    large = Config(bm=128, bn=256, bk=64, warps=8, stages=3, group_m=16)
+    large = Config(bm=256, bn=128, bk=64, warps=8, stages=3, group_m=8)
     if large.pipeline_bytes(problem.dtype) <= device.shared_bytes:
         return large
     return Config(bm=128, bn=128, bk=32, warps=4, stages=3, group_m=8)
 
 
 def hopper(problem: Problem, device: Device) -> Config:
-    return Config(bm=128, bn=256, bk=64, warps=8, stages=4, group_m=16)
+    return Config(bm=128, bn=256, bk=64, warps=8, stages=3, group_m=16)

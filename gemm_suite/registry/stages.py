@@ -32,7 +32,7 @@ _MULTISTAGE = Stage(
         lacks=(_WGMMA, _TMA, "ld.global", "st.shared"),
     ),
     triton_ptx=Ptx(has=(_CP_ASYNC, "cp.async.wait_group"), lacks=(_TMA, "ld.global")),
-    triton_note="On Hopper, tl.dot compiles to wgmma, where the CUDA twin uses mma.sync.",
+    triton_note="On Hopper, tl.dot emits wgmma. CUDA's uses mma.sync.",
 )
 
 

@@ -41,7 +41,7 @@ def gemm_tma_wgmma(
 
 
 def choose_config(problem: Problem, device: Device) -> Config:
-    return Config(bm=128, bn=256, bk=64, warps=8, stages=4, group_m=16)
+    return Config(bm=256, bn=128, bk=64, warps=8, stages=4, group_m=8)
 
 
 def arguments(

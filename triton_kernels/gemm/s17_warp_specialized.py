@@ -14,13 +14,14 @@ from triton.experimental.gluon.language.nvidia.hopper import mbarrier, tma
 from triton.experimental.gluon.nvidia.hopper import TensorDescriptor
 
 from ..common.config import Config
+from ..common.device import Device
 from ..common.layout import pitch
 from ..common.needs import TMA_LOADS
+from ..common.problem import Problem
 from ..launch import TritonGemm
 from ..matrix import Matrix, store_tile
 from ..tile_order import grouped_order
 from ..tma import slab_descriptors
-from .s16_tma_wgmma import choose_config
 
 
 @gluon.jit
@@ -72,10 +73,13 @@ def _consume(
         acc = hopper.warpgroup_mma_init(hopper.warpgroup_mma_wait(1, (acc,)))
         gl.thread_barrier()  # one thread arrives for all, so all must be done with the slot
         mbarrier.arrive(empty.index((step + STAGES - 1) % STAGES), pred=step > 0)
+    acc = hopper.warpgroup_mma_wait(0, (acc,)).to(c.data.dtype.element_ty)
 
-    rows = top + gl.arange(0, BM, gl.SliceLayout(1, LAYOUT))
-    cols = left + gl.arange(0, BN, gl.SliceLayout(0, LAYOUT))
-    store_tile(c, rows, cols, hopper.warpgroup_mma_wait(0, (acc,)))
+    # wgmma leaves a thread two neighbours in a row. With eight, its stores are 16 bytes wide.
+    WIDE: gl.constexpr = gl.BlockedLayout([1, 8], [4, 8], [gl.num_warps(), 1], [1, 0])
+    rows = top + gl.arange(0, BM, gl.SliceLayout(1, WIDE))
+    cols = left + gl.arange(0, BN, gl.SliceLayout(0, WIDE))
+    store_tile(c, rows, cols, gl.convert_layout(acc, WIDE))
 
 
 @gluon.jit
@@ -114,6 +118,10 @@ def gemm_warp_specialized(
         worker_num_warps=[1],
         worker_num_regs=[40],
     )
+
+
+def choose_config(problem: Problem, device: Device) -> Config:
+    return Config(bm=128, bn=256, bk=64, warps=8, stages=3, group_m=16)
 
 
 def _descriptor(x: torch.Tensor, box: list[int]) -> object:

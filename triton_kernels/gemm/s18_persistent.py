@@ -33,34 +33,27 @@ def gemm_persistent(
     B_TRANSPOSED: tl.constexpr,
 ) -> None:
     rows, cols = tl.cdiv(c.shape[0], BM), tl.cdiv(c.shape[1], BN)
-    steps = tl.cdiv(a.shape[1], BK)
-
-    # The loads are ahead of the stores, so the stores count tiles for themselves.
-    store_index = tl.program_id(0)
     for index in tl.range(tl.program_id(0), rows * cols, tl.num_programs(0), flatten=True):
         row, col = grouped_order(index, rows, cols, GROUP_M)
+        top, left = row * BM, col * BN
         acc = tl.zeros((BM, BN), tl.float32)
-        for step in range(steps):
+        for step in range(tl.cdiv(a.shape[1], BK)):
             k = step * BK
-            acc = tl.dot(a.load([row * BM, k]), load_b_slab(b, k, col * BN, B_TRANSPOSED), acc)
-
-        row, col = grouped_order(store_index, rows, cols, GROUP_M)
-        store_index += tl.num_programs(0)
-        # Half a tile at a time needs half the staging buffer, which leaves room for a deeper ring.
-        first, second = acc.to(c.dtype).reshape(BM, 2, BN // 2).permute(0, 2, 1).split()
-        c.store([row * BM, col * BN], first)
-        c.store([row * BM, col * BN + BN // 2], second)
+            acc = tl.dot(a.load([top, k]), load_b_slab(b, k, left, B_TRANSPOSED), acc)
+        c.store([top, left], acc.to(c.dtype))
 
 
 def choose_config(problem: Problem, device: Device) -> Config:
-    stages = 3 if problem.out_dtype == torch.float32 else 4
-    return Config(bm=128, bn=256, bk=64, warps=8, stages=stages, group_m=16)
+    # The store stages a whole tile in shared memory, beside the ring.
+    if problem.out_dtype == torch.float32:
+        return Config(bm=128, bn=128, bk=64, warps=8, stages=5, group_m=16)
+    return Config(bm=128, bn=256, bk=64, warps=8, stages=3, group_m=16)
 
 
 def arguments(
     a: torch.Tensor, b: torch.Tensor, out: torch.Tensor, config: Config
 ) -> tuple[object, ...]:
-    return *slab_descriptors(a, b, config), descriptor(out, [config.bm, config.bn // 2])
+    return *slab_descriptors(a, b, config), descriptor(out, [config.bm, config.bn])
 
 
 matmul = TritonGemm(
