@@ -127,12 +127,13 @@ CANDIDATES: dict[str, tuple[CutlassGemm, ...]] = {
     "cooperative": (
         *_sm90("cooperative", 128, 256, (2, 1)),
         *_sm90("cooperative", 256, 128, (1, 2)),
+        *_sm90("cooperative", 128, 192, (2, 1)),
         *_sm90("cooperative", 128, 128, (2, 1)),
         *_sm90("cooperative", 128, 64, (1, 1)),
     ),
     "pingpong": (
-        *_sm90("pingpong", 64, 256, (2, 1)),
-        *_sm90("pingpong", 128, 128, (2, 1)),
+        *_sm90("pingpong", 128, 192, (2, 1)),
+        *_sm90("pingpong", 128, 128, (1, 2)),
         *_sm90("pingpong", 64, 128, (1, 1)),
         *_sm90("pingpong", 64, 32, (1, 1)),
     ),

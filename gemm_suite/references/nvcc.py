@@ -42,7 +42,7 @@ class Build:
     def library(self) -> Path:
         """The shared library, built now unless it is cached."""
         build_all([self])
-        path = self._entry().find()
+        path = self.entry().find()
         assert path is not None
         return path
 
@@ -50,7 +50,7 @@ class Build:
         target = f"-gencode=arch={self.arch.replace('sm_', 'compute_')},code={self.arch}"
         return [*_OPTIONS, target, *(f"-D{name}={value}" for name, value in self.defines)]
 
-    def _entry(self) -> Entry:
+    def entry(self) -> Entry:
         source = Source.read(f"references/{self.stem}.cu")
         return Entry.keyed(
             self.stem,
@@ -63,8 +63,8 @@ class Build:
             host=os.uname().machine,
         )
 
-    def _compile(self) -> None:
-        entry = self._entry()
+    def compile(self) -> None:
+        entry = self.entry()
         with tempfile.TemporaryDirectory() as scratch:
             library = Path(scratch) / "gemm.so"
             command = [
@@ -89,7 +89,7 @@ def _print_progress(line: str) -> None:
 
 def build_all(builds: Iterable[Build], progress: Callable[[str], None] = _print_progress) -> None:
     """Build, in parallel, those that are not cached."""
-    missing = [build for build in dict.fromkeys(builds) if build._entry().find() is None]
+    missing = [build for build in dict.fromkeys(builds) if build.entry().find() is None]
     if not missing:
         return
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
@@ -98,7 +98,7 @@ def build_all(builds: Iterable[Build], progress: Callable[[str], None] = _print_
     start = time.monotonic()
     pool = ThreadPoolExecutor(jobs)
     try:
-        futures = {pool.submit(build._compile): build for build in missing}
+        futures = {pool.submit(build.compile): build for build in missing}
         for count, future in enumerate(as_completed(futures), start=1):
             future.result()
             seconds = time.monotonic() - start
