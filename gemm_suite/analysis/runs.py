@@ -1,7 +1,7 @@
 """A saved run: pytest-benchmark's JSON, with a format version and this suite's figures in it."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -79,17 +79,23 @@ class Run:
     versions: Mapping[str, str | None]
     timings: Mapping[Key, Timing]
     untimed: Mapping[Key, Untimed]
+    keys: Sequence[Key]
+    """Of both, in the order in which they ran."""
 
 
 def parse_run(document: Mapping[str, Any]) -> Run:
     machine, commit = document["machine_info"], document["commit_info"]
+    timings = {Key.from_json(b["params"]): _timing(b) for b in document["benchmarks"]}
+    untimed = {Key.from_json(u): Untimed(u["outcome"], u["why"]) for u in document["untimed"]}
+    position = {name: index for index, name in enumerate(document["order"])}
     return Run(
         date=document["datetime"][:10],
         commit=commit["id"][:12] + (" with changes" if commit["dirty"] else ""),
         gpu=Gpu(**{name: machine["gpu"][name] for name in Gpu.__annotations__}),
         versions=dict(machine["versions"]),
-        timings={Key.from_json(b["params"]): _timing(b) for b in document["benchmarks"]},
-        untimed={Key.from_json(u): Untimed(u["outcome"], u["why"]) for u in document["untimed"]},
+        timings=timings,
+        untimed=untimed,
+        keys=sorted([*timings, *untimed], key=lambda key: position[key.id]),
     )
 
 

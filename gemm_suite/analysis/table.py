@@ -19,7 +19,7 @@ _PRODUCTS = {"nn": "a @ b", "nt": "x @ w.T"}
 
 def format_run(run: Run) -> list[str]:
     lines = [*_heading(run), *_notes(run)]
-    for keys in _by_problem([*run.timings, *run.untimed]):
+    for keys in _by_problem(run.keys):
         peak = peak_flops(run.gpu, keys[0].dtype)
         lines += ["", _title(keys[0]) + (f", peak {peak / 1e12:.0f} TFLOP/s" if peak else "")]
         lines += _table(

@@ -5,10 +5,12 @@ folder can move between machines. It ends with a checksum, and counts as absent 
 Processes that race to fill an entry each rename a whole file into place.
 """
 
+import atexit
 import functools
 import hashlib
 import json
 import os
+import shutil
 import tempfile
 import warnings
 from dataclasses import dataclass
@@ -27,9 +29,14 @@ def cache_directory() -> Path:
 
 
 @functools.cache
-def _stand_in_for(directory: Path) -> tempfile.TemporaryDirectory[str]:
-    """Where entries go, until the process ends, when `directory` cannot be written."""
-    return tempfile.TemporaryDirectory(prefix="gemm-suite-")
+def _fallback_directory() -> Path:
+    """Where entries go, until the process ends, when the cache cannot be written."""
+    directory = tempfile.mkdtemp(prefix="gemm-suite-")
+    atexit.register(shutil.rmtree, directory, ignore_errors=True)
+    return Path(directory)
+
+
+_diverted: dict[Path, Path] = {}
 
 
 @dataclass(frozen=True)
@@ -43,14 +50,18 @@ class Entry:
 
     def find(self) -> Path | None:
         """The intact file. Shared libraries load with the checksum in place."""
-        return next((path for path in self._places() if self._verified(path) is not None), None)
+        return None if self.read() is None else self._path()
 
     def read(self) -> bytes | None:
-        return next(filter(None, map(self._verified, self._places())), None)
+        try:
+            content = self._path().read_bytes()
+        except OSError:
+            return None
+        payload, checksum = content[:-_CHECKSUM_BYTES], content[-_CHECKSUM_BYTES:]
+        return payload if checksum == self._checksum(payload) else None
 
-    def write(self, payload: bytes) -> Path:
-        content = payload + self._checksum(payload)
-        path, fallback = self._places()
+    def write(self, payload: bytes) -> None:
+        content, path = payload + self._checksum(payload), self._path()
         try:
             write_atomically(path, content)
         except OSError as error:
@@ -59,21 +70,12 @@ class Entry:
                 "compile again next time: set GEMM_SUITE_CACHE to a writable folder",
                 stacklevel=2,
             )
-            write_atomically(fallback, content)
-            return fallback
-        return path
+            _diverted[path] = _fallback_directory() / self.name
+            write_atomically(_diverted[path], content)
 
-    def _places(self) -> tuple[Path, Path]:
-        directory = cache_directory()
-        return directory / self.name, Path(_stand_in_for(directory).name) / self.name
+    def _path(self) -> Path:
+        path = cache_directory() / self.name
+        return _diverted.get(path, path)
 
     def _checksum(self, payload: bytes) -> bytes:
         return hashlib.sha256(self.name.encode() + payload).digest()
-
-    def _verified(self, path: Path) -> bytes | None:
-        try:
-            content = path.read_bytes()
-        except OSError:
-            return None
-        payload, checksum = content[:-_CHECKSUM_BYTES], content[-_CHECKSUM_BYTES:]
-        return payload if checksum == self._checksum(payload) else None

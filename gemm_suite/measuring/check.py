@@ -83,10 +83,10 @@ def checker_bytes(problem: Problem) -> int:
 
 
 def _guard_bytes(n: int, dtype: torch.dtype) -> int:
-    return _GUARD_ROWS * min(n, 1 << 16) * dtype.itemsize or _GUARD_ROWS
+    return _GUARD_ROWS * min(n, 1 << 16) * dtype.itemsize
 
 
 def _row_blocks(rows: int, width: int) -> Iterator[slice]:
     """A few rows at a time, because fp64 temporaries of a whole large matrix would not fit."""
-    step = max(1, _BLOCK_ELEMENTS // max(width, 1))
+    step = max(1, _BLOCK_ELEMENTS // width)
     return (slice(start, start + step) for start in range(0, rows, step))

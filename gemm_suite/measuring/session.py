@@ -1,7 +1,6 @@
 """The hooks of a benchmark run on a GPU: prepare, record, save, and print the tables last."""
 
 import gc
-import os
 from collections.abc import Generator
 from pathlib import Path
 from typing import Any
@@ -49,6 +48,7 @@ class BenchmarkRun:
             options.benchmark_quiet = True
 
         self._bench: Bench | None = None
+        self._order: list[str] = []
         self._untimed: list[dict[str, object]] = []
         self._closing_lines: list[str] = []
 
@@ -91,6 +91,7 @@ class BenchmarkRun:
     @pytest.hookimpl(trylast=True)
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         selected = list(filter(None, map(_case_of, session.items)))
+        self._order = [case.key.id for case in selected]
         if self._config.option.collectonly or not selected:
             return
         if self._baseline and not any(case.key in self._baseline.timings for case in selected):
@@ -123,7 +124,8 @@ class BenchmarkRun:
     def pytest_benchmark_update_json(self, output_json: dict[str, Any]) -> None:
         # An interrupt can leave a benchmark with some samples and no figures.
         timed = [entry for entry in output_json["benchmarks"] if entry["extra_info"]]
-        output_json.update(benchmarks=timed, untimed=self._untimed, format_version=FORMAT_VERSION)
+        output_json.update(format_version=FORMAT_VERSION, order=self._order)
+        output_json.update(benchmarks=timed, untimed=self._untimed)
         commit = output_json["commit_info"]
         output_json["commit_info"] = {
             "id": commit["id"],
@@ -134,7 +136,7 @@ class BenchmarkRun:
     def pytest_sessionfinish(self, exitstatus: int) -> None:
         document = self._document()
         run = parse_run(document)
-        if not run.timings and not run.untimed:
+        if not run.keys:
             return
         if exitstatus == pytest.ExitCode.INTERRUPTED:
             status = "Not saved: the run was interrupted."
@@ -142,7 +144,7 @@ class BenchmarkRun:
             status = "Not saved: nothing was timed."
         else:
             try:
-                status = f"Saved as {os.path.relpath(self._store.save(document, self._label))}"
+                status = f"Saved as {_shortened(self._store.save(document, self._label))}"
             except OSError as error:
                 status = f"NOT SAVED: {error}"
         self._closing_lines = ["", status, *format_run(run)]
@@ -177,6 +179,10 @@ def _storage_folder(config: pytest.Config) -> Path:
     if "://" in location:
         raise pytest.UsageError(f"--benchmark-storage must be a folder, got {location}")
     return Path(location)
+
+
+def _shortened(path: Path) -> Path:
+    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
 
 
 def _case_of(item: pytest.Item) -> Case | None:

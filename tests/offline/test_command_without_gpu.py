@@ -1,0 +1,37 @@
+import pytest
+
+from tests.command import run_pytest
+
+
+def run(*arguments):
+    return run_pytest(*arguments, CUDA_VISIBLE_DEVICES="")
+
+
+@pytest.mark.parametrize("flag", ["--benchmark-only", "--benchmark-compare"])
+def test_says_so_once_and_shows_the_recorded_table(flag, tmp_path):
+    done = run(flag, f"--benchmark-storage={tmp_path}")
+    assert done.returncode == 0, done.stdout
+    assert done.stdout.count("No CUDA GPU") == 1
+    assert done.stdout.index("RECORDED, not measured here") < done.stdout.index("TFLOP/s")
+    assert done.stdout.splitlines()[-1].startswith("cuBLAS")
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("argument", "message"),
+    [
+        ("--shape=4096x4096", "'4096x4096' is not a shape"),
+        ("--dtype=int8", "'int8' is not one of bf16, fp16, fp32"),
+        ("--benchmark-compare-fail=median:5%", "needs a CUDA GPU"),
+    ],
+)
+def test_a_bad_request_is_a_usage_error(argument, message):
+    done = run("--benchmark-only", argument)
+    assert done.returncode == pytest.ExitCode.USAGE_ERROR
+    assert message in done.stdout
+
+
+def test_plain_pytest_has_the_tests_and_no_benchmarks():
+    listing = run("--collect-only", "-q").stdout
+    assert "tests/offline/test_check.py" in listing
+    assert "tests/benchmarks" not in listing

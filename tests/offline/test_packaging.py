@@ -1,0 +1,54 @@
+"""The package works away from the checkout."""
+
+import os
+import shutil
+import subprocess
+import sys
+import zipfile
+
+import pytest
+
+from tests.command import ROOT
+
+COMPILE_A_STAGE = """
+import sys, torch, gemm_suite
+from gemm_suite.triton_kernels import matmul
+from gemm_suite.registry.stages import STAGES
+from gemm_suite.triton_kernels.common.device import Device
+from gemm_suite.triton_kernels.common.problem import Problem
+
+problem = Problem(256, 256, 256, torch.float16, torch.float16, True)
+binary = STAGES["persistent"].cuda.compile(problem, Device(90, 132, 232448))
+assert gemm_suite.kernels() and not torch.cuda.is_initialized()
+assert "pytest" not in sys.modules
+print(gemm_suite.__file__, binary.kernel_name)
+"""
+
+IMPORT_THE_COPY = """
+import importlib, pkgutil, sys, my_kernels
+for module in pkgutil.walk_packages(my_kernels.__path__, "my_kernels."):
+    importlib.import_module(module.name)
+print(callable(my_kernels.matmul), "gemm_suite" in sys.modules)
+"""
+
+
+def python_in(folder, code):
+    environment = os.environ | {"PYTHONPATH": str(folder), "GEMM_SUITE_CACHE": f"{folder}/cache"}
+    command = [sys.executable, "-c", code]
+    return subprocess.check_output(command, cwd=folder, env=environment, text=True).split()
+
+
+@pytest.mark.parametrize("route", [["--wheel"], []], ids=["from the tree", "through the sdist"])
+def test_the_wheel_compiles_kernels_by_itself(tmp_path, route):
+    build = [sys.executable, "-m", "build", "--no-isolation", *route, "--outdir", tmp_path, ROOT]
+    subprocess.run(build, check=True)
+    site = tmp_path / "site"
+    with zipfile.ZipFile(*tmp_path.glob("*.whl")) as wheel:
+        wheel.extractall(site)
+    assert [path.name for path in site.iterdir() if not path.suffix] == ["gemm_suite"]
+    assert python_in(site, COMPILE_A_STAGE) == [f"{site}/gemm_suite/__init__.py", "gemm_persistent"]
+
+
+def test_triton_kernels_import_when_copied_under_another_name(tmp_path):
+    shutil.copytree(ROOT / "triton_kernels", tmp_path / "my_kernels")
+    assert python_in(tmp_path, IMPORT_THE_COPY) == ["True", "False"]
