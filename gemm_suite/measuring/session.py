@@ -3,7 +3,7 @@
 import gc
 from collections.abc import Generator
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import pytest
 import torch
@@ -112,7 +112,8 @@ class BenchmarkRun:
         report = yield
         if call.when == "call" and call.excinfo and (case := _case_of(item)):
             reason = str(call.excinfo.value).partition("\n")[0] or call.excinfo.typename
-            if not getattr(item, "funcargs", {})["benchmark"].extra_info:
+            # A kernel that only broke a --benchmark-compare-fail limit has its figures.
+            if not cast(Any, item).funcargs["benchmark"].extra_info:
                 self._untimed.append({**vars(case.key), "outcome": report.outcome, "why": reason})
             if report.failed and not _context_is_usable():
                 item.session.shouldfail = f"{case.key.id} broke the CUDA context"
