@@ -23,22 +23,27 @@ class Matrix(NamedTuple):
 
 @triton.jit
 def load_tile(x: Matrix, rows: tl.tensor, cols: tl.tensor) -> tl.tensor:
-    """Elements past the edge become zeros, which add nothing to a sum."""
-    return tl.load(_pointers(x, rows, cols), mask=_inside(x, rows, cols), other=0.0)
+    return load_at(x, rows[:, None], cols[None, :])
 
 
 @triton.jit
-def store_tile(x: Matrix, rows: tl.tensor, cols: tl.tensor, acc: tl.tensor) -> None:
-    tl.store(_pointers(x, rows, cols), acc.to(x.data.dtype.element_ty), mask=_inside(x, rows, cols))
+def store_tile(x: Matrix, rows: tl.tensor, cols: tl.tensor, values: tl.tensor) -> None:
+    store_at(x, rows[:, None], cols[None, :], values)
+
+
+@triton.jit
+def load_at(x: Matrix, rows: tl.tensor, cols: tl.tensor) -> tl.tensor:
+    """Elements past the edge become zeros, which add nothing to a sum."""
+    return tl.load(_pointers(x, rows, cols), mask=(rows < x.rows) & (cols < x.cols), other=0.0)
+
+
+@triton.jit
+def store_at(x: Matrix, rows: tl.tensor, cols: tl.tensor, values: tl.tensor) -> None:
+    rounded = values.to(x.data.dtype.element_ty)
+    tl.store(_pointers(x, rows, cols), rounded, mask=(rows < x.rows) & (cols < x.cols))
 
 
 @triton.jit
 def _pointers(x: Matrix, rows: tl.tensor, cols: tl.tensor) -> tl.tensor:
     # In 64 bits, because a matrix can span more than 2³¹ elements.
-    down, across = rows.to(tl.int64) * x.row_stride, cols.to(tl.int64) * x.col_stride
-    return x.data + down[:, None] + across[None, :]
-
-
-@triton.jit
-def _inside(x: Matrix, rows: tl.tensor, cols: tl.tensor) -> tl.tensor:
-    return (rows < x.rows)[:, None] & (cols < x.cols)[None, :]
+    return x.data + tl.cast(rows, tl.int64) * x.row_stride + tl.cast(cols, tl.int64) * x.col_stride

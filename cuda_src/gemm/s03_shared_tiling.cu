@@ -4,24 +4,11 @@
 // Idea:   the block copies a slab of A and one of B into shared memory, where BN and BM threads
 //         reuse each element.
 // Inputs: fp32, row-major.
-#include "config.cuh"
-#include "matrix.cuh"
+#include "scalar_copy.cuh"
 #include "tile_order.cuh"
 
 constexpr int THREADS = WARPS * WARP_SIZE;
 static_assert(THREADS == BM * BN, "the block must have one thread for each element of its tile");
-
-// Elements past the edge become zeros, which add nothing to a sum.
-template <int ROWS, int COLS>
-__device__ void copy_slab(float (&slab)[ROWS][COLS], const Matrix<const float>& from, int top,
-                          int left) {
-  static_assert(ROWS * COLS % THREADS == 0, "the threads must divide a slab evenly");
-#pragma unroll
-  for (int first = 0; first < ROWS * COLS; first += THREADS) {
-    const int row = (first + threadIdx.x) / COLS, col = (first + threadIdx.x) % COLS;
-    slab[row][col] = from.contains(top + row, left + col) ? *from.at(top + row, left + col) : 0.0f;
-  }
-}
 
 extern "C" __global__ void __launch_bounds__(THREADS)
     gemm_shared_tiling(Matrix<const float> a, Matrix<const float> b, Matrix<float> c) {

@@ -19,12 +19,7 @@ DECLARE_SHARED_MEMORY(Shared);
 __device__ inline void produce(Pipeline& pipeline, const TensorMap& a, const TensorMap& b,
                                TileScheduler tiles, int steps) {
   Ring<STAGES> write;  // carries on from tile to tile
-  for (Tile tile; tiles.next(tile);) {
-    for (int step = 0; step < steps; ++step, write.advance()) {
-      pipeline.empty[write.slot].wait(write.phase ^ 1);
-      pipeline.ring[write.slot].load(a, b, tile, step, pipeline.full[write.slot]);
-    }
-  }
+  for (Tile tile; tiles.next(tile);) pipeline.fill(write, a, b, tile, 0, steps);
 }
 
 __device__ inline void consume(Pipeline& pipeline, TmaEpilogue& epilogue, const TensorMap& c,
@@ -32,16 +27,7 @@ __device__ inline void consume(Pipeline& pipeline, TmaEpilogue& epilogue, const 
   Accumulators acc;
   Ring<STAGES> read;
   for (Tile tile; tiles.next(tile);) {
-    int previous_slot = 0;
-    for (int step = 0; step < steps; ++step, read.advance()) {
-      pipeline.full[read.slot].wait(read.phase);
-      pipeline.ring[read.slot].multiply(acc, warp / 4, step == 0);
-      wgmma_wait<1>();
-      if (step > 0) pipeline.release(previous_slot);
-      previous_slot = read.slot;
-    }
-    wgmma_finish(acc);
-    pipeline.release(previous_slot);  // the next tile can use it during the epilogue
+    pipeline.multiply(read, acc, steps, warp);
     epilogue.store_strip(c, tile.row * BM + 16 * warp, tile.col * BN, acc);
   }
   epilogue.drain();

@@ -19,5 +19,14 @@ constexpr int BK = CONFIG_BK;
 constexpr int WARPS = CONFIG_WARPS;      // that multiply; a producer is extra
 constexpr int STAGES = CONFIG_STAGES;    // steps whose slabs shared memory holds at once
 constexpr int GROUP_M = CONFIG_GROUP_M;  // rows of tiles in one band of the swizzled order
+constexpr int CLUSTER = CONFIG_CLUSTER;  // blocks that share their slabs of B
+
+// The switches of the last fp32 stage.
+constexpr bool HILBERT = CONFIG_HILBERT;
+constexpr bool PARTIAL_BARRIERS = CONFIG_PARTIAL_BARRIERS;
 
 constexpr int WARP_SIZE = 32;
+
+// For __launch_bounds__: how many blocks an SM's registers hold if sums take half of a thread's.
+// Unless it is told, the compiler takes a few registers more, and so a whole block less fits.
+constexpr int BLOCKS_PER_SM = (BM * BN <= 64 * WARPS * WARP_SIZE ? 16 : 8) / WARPS;

@@ -16,13 +16,13 @@ static_assert(STAGES >= 2, "the pipeline needs at least 2 stages");
 struct Pipeline {
   Slabs ring[STAGES];
   Mbarrier full[STAGES];   // the TMA has filled the slot
-  Mbarrier empty[STAGES];  // every consumer warp is done with it
+  Mbarrier empty[STAGES];  // every consumer warp in the cluster is done with it
 
   // Called by the whole block.
   __device__ void init() {
     if (threadIdx.x == 0) {
       for (Mbarrier& barrier : full) barrier.init(1);
-      for (Mbarrier& barrier : empty) barrier.init(WARPS);
+      for (Mbarrier& barrier : empty) barrier.init(WARPS * CLUSTER);
       fence_for_tma();
     }
     __syncthreads();  // nobody may use a barrier before it is set up
@@ -31,5 +31,35 @@ struct Pipeline {
   // Called by each consumer warp, once its wgmmas on the slot are complete.
   __device__ void release(int slot) {
     if (threadIdx.x % WARP_SIZE == 0) empty[slot].arrive();
+  }
+
+  // The loops of the warp-specialized stage, for the stages after it. The producer loads steps
+  // [begin, end) of a tile.
+  __device__ void fill(Ring<STAGES>& write, const TensorMap& a, const TensorMap& b, Tile tile,
+                       int begin, int end) {
+    for (int step = begin; step < end; ++step, write.advance()) {
+      empty[write.slot].wait(write.phase ^ 1);
+      ring[write.slot].load(a, b, tile, step, full[write.slot]);
+    }
+  }
+
+  // A consumer sums the next `steps` slots, at least one, and passes each to `done_with`.
+  template <class Release>
+  __device__ void multiply(Ring<STAGES>& read, Accumulators& acc, int steps, int warp,
+                           Release done_with) {
+    int previous_slot = 0;
+    for (int step = 0; step < steps; ++step, read.advance()) {
+      full[read.slot].wait(read.phase);
+      ring[read.slot].multiply(acc, warp / 4, step == 0);
+      wgmma_wait<1>();
+      if (step > 0) done_with(previous_slot);
+      previous_slot = read.slot;
+    }
+    wgmma_finish(acc);
+    done_with(previous_slot);  // the next tile can use it during the epilogue
+  }
+
+  __device__ void multiply(Ring<STAGES>& read, Accumulators& acc, int steps, int warp) {
+    multiply(read, acc, steps, warp, [this](int slot) { release(slot); });
   }
 };

@@ -1,4 +1,4 @@
-// Dynamic shared memory as one struct, and the swizzled layout of the slabs in it.
+// Dynamic shared memory as one struct, and the layouts of the slabs in it.
 #pragma once
 
 // The host reads this constant from the compiled code, so the size is worked out only here.
@@ -16,6 +16,19 @@ __device__ inline unsigned shared_address(const void* pointer) {
   return static_cast<unsigned>(__cvta_generic_to_shared(pointer));
 }
 
+// A row-major tile.
+template <class T, int ROWS, int COLS>
+struct alignas(128) PlainTile {
+  T elements[ROWS * COLS];
+
+  __device__ const T* at(int row, int col) const { return &elements[row * COLS + col]; }
+  __device__ unsigned address(int row, int col) const { return shared_address(at(row, col)); }
+
+  __device__ void put(int row, int col, uint4 vector) {
+    reinterpret_cast<uint4&>(elements[row * COLS + col]) = vector;
+  }
+};
+
 // A row-major tile whose 16-byte chunks are permuted within each row by an XOR with the row number.
 // The same chunk of 8 consecutive rows then covers all 32 banks. With 128-byte rows this is the
 // layout that the TMA writes and wgmma reads, and they need the alignment.
@@ -29,8 +42,16 @@ struct alignas(1024) SwizzledTile {
   T elements[ROWS * COLS];
 
   __device__ unsigned address(unsigned row, unsigned col) const {
+    return shared_address(elements) + index(row, col) * sizeof(T);
+  }
+
+  __device__ void put(unsigned row, unsigned col, uint4 vector) {
+    reinterpret_cast<uint4&>(elements[index(row, col)]) = vector;
+  }
+
+  __device__ static unsigned index(unsigned row, unsigned col) {
     // Two 64-byte rows share one pass over the banks, and so one key.
     const unsigned key = CHUNKS_PER_ROW == 4 ? row / 2 % 4 : row % 8;
-    return shared_address(elements) + (row * COLS + (col ^ key * CHUNK)) * sizeof(T);
+    return row * COLS + (col ^ key * CHUNK);
   }
 };

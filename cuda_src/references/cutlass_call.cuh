@@ -39,3 +39,11 @@ const char* launch(const typename Gemm::Arguments& arguments, cudaStream_t strea
   if (status == cutlass::Status::kSuccess) status = gemm.run(stream);
   return status == cutlass::Status::kSuccess ? nullptr : cutlassGetStatusString(status);
 }
+
+template <class Gemm>
+const char* launch_device_gemm(const Call& call) {
+  const typename Gemm::Arguments arguments({call.m, call.n, call.k}, {call.a, call.a_pitch},
+                                           {call.b, call.b_pitch}, {call.c, call.c_pitch},
+                                           {call.c, call.c_pitch}, {1.0f, 0.0f});
+  return launch<Gemm>(arguments, call.stream);
+}

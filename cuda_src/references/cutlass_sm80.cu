@@ -18,9 +18,4 @@ using Gemm = cutlass::gemm::device::Gemm<
     cutlass::gemm::threadblock::GemmIdentityThreadblockSwizzle<8>, CONFIG_STAGES, IN_VECTOR,
     IN_VECTOR>;
 
-const char* run_gemm(const Call* call) {
-  const Gemm::Arguments arguments({call->m, call->n, call->k}, {call->a, call->a_pitch},
-                                  {call->b, call->b_pitch}, {call->c, call->c_pitch},
-                                  {call->c, call->c_pitch}, {1.0f, 0.0f});
-  return launch<Gemm>(arguments, call->stream);
-}
+const char* run_gemm(const Call* call) { return launch_device_gemm<Gemm>(*call); }

@@ -12,21 +12,32 @@ from .store import Baseline
 WIDTH = 100
 _LABEL_WIDTH = 22
 _SIDE_WIDTH = 37
+_YARDSTICKS = (("default", "cublas"), ("copy", "torch"))
 _TWINS = ("cuda", "triton")
-_BACKEND_NAMES = {"cuda": "CUDA", "triton": "Triton", "cublas": "cuBLAS", "cutlass": "CUTLASS"}
-_PRODUCTS = {"nn": "a @ b", "nt": "x @ w.T"}
+_BACKEND_NAMES = {
+    "cuda": "CUDA",
+    "triton": "Triton",
+    "cublas": "cuBLAS",
+    "cutlass": "CUTLASS",
+    "cute": "CuTe",
+}
+_FORMS = {"nn": "a @ b", "nt": "x @ w.T", "transpose": "transposed"}
+_ELEMENT_BYTES = {"bf16": 2, "fp16": 2, "fp32": 4}
 
 
 def format_run(run: Run) -> list[str]:
     lines = [*_heading(run), *_notes(run)]
     for keys in _by_problem(run.keys):
-        peak = peak_flops(run.gpu, keys[0].dtype)
-        lines += ["", _title(keys[0]) + (f", peak {peak / 1e12:.0f} TFLOP/s" if peak else "")]
+        if keys[0].op == "matmul":
+            peak = peak_flops(run.gpu, keys[0].dtype)
+            about = f", peak {peak / 1e12:.0f} TFLOP/s" if peak else ""
+            header = _figure_columns("time", "TFLOP/s", "ratio", "peak", "error")
+        else:
+            about = ", ratio to a plain copy"
+            header = _figure_columns("time", "GB/s", "ratio", "", "error")
+        lines += ["", _title(keys[0]) + about]
         lines += _table(
-            keys,
-            _figure_columns("time", "TFLOP/s", "ratio", "peak", "error"),
-            lambda key: _figures(run, key),
-            lambda key: _reference_remark(run, key),
+            keys, header, lambda key: _figures(run, key), lambda key: _reference_remark(run, key)
         )
         lines += _reasons(run, keys)
     return lines
@@ -62,13 +73,15 @@ def _heading(run: Run) -> Iterator[str]:
 
 
 def _notes(run: Run) -> Iterator[str]:
-    """Twins that share a note share a line, under the first and the last of their names."""
+    """Twins that share a note share a line."""
     stages: defaultdict[str, list[str]] = defaultdict(list)
     for key, timing in run.timings.items():
-        if timing.note and key.stage not in stages[timing.note]:
-            stages[timing.note].append(key.stage)
+        name = key.stage if key.op == "matmul" else f"{key.stage} {key.op}"
+        if timing.note and name not in stages[timing.note]:
+            stages[timing.note].append(name)
     for note, names in stages.items():
-        span = names[0] if len(names) == 1 else f"{names[0]} to {names[-1]}"
+        # A variant goes by its stage's name.
+        span = ", ".join(n for n in names if not any(n.startswith(f"{other}_") for other in names))
         yield from _wrap(f"Triton's {span}: {note}")
 
 
@@ -80,7 +93,7 @@ def _by_problem(keys: Iterable[Key]) -> Iterable[list[Key]]:
 
 
 def _title(key: Key) -> str:
-    return f"{key.dtype} {'×'.join(map(str, key.shape))}, {_PRODUCTS[key.layout]}"
+    return f"{key.dtype} {'×'.join(map(str, key.shape))}, {_FORMS[key.layout]}"
 
 
 def _table(
@@ -106,13 +119,19 @@ def _row(label: str, left: str, right: str) -> str:
 
 def _label(key: Key) -> str:
     backend = _BACKEND_NAMES.get(key.backend, key.backend)
-    return backend if key.backend == "cublas" else f"{backend} {key.stage}"
+    return backend if key.stage == "default" else f"{backend} {key.stage}"
 
 
 def _figures(run: Run, key: Key) -> str:
     if key in run.untimed:
         return " FAILED" if run.untimed[key].outcome == "failed" else " skipped"
     timing, peak = run.timings[key], peak_flops(run.gpu, key.dtype)
+    if key.op == "transpose":
+        read_and_written = 2 * math.prod(key.shape) * _ELEMENT_BYTES[key.dtype]
+        speed = f"{read_and_written / timing.seconds / 1e9:.0f}"
+        return _figure_columns(
+            _duration(timing.seconds), speed, f"{timing.ratio:.3f}", "", f"{timing.error:g}"
+        )
     flops = 2 * math.prod(key.shape) / timing.seconds
     return _figure_columns(
         _duration(timing.seconds),
@@ -135,7 +154,7 @@ def _reference_remark(run: Run, key: Key) -> str:
     if key not in run.timings:
         return ""
     timing = run.timings[key]
-    if key.backend == "cublas":
+    if (key.stage, key.backend) in _YARDSTICKS:
         return "against itself: noise {:.3f} to {:.3f}".format(*timing.ratio_quartiles)
     # The first two choices, such as tile and cluster. The saved run has the rest.
     return ", ".join(timing.config.removeprefix(f"{key.stage} ").split(", ")[:2])

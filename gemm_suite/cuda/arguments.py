@@ -32,6 +32,11 @@ def matrix(x: torch.Tensor) -> ctypes.Structure:
     return _Matrix(x.data_ptr(), pitch(x), *x.shape)
 
 
+def plain(value: torch.Tensor | int) -> object:
+    """A pointer, or an `int`."""
+    return ctypes.c_int32(value) if isinstance(value, int) else ctypes.c_void_p(value.data_ptr())
+
+
 def tensor_map(x: torch.Tensor, box_rows: int) -> Any:
     """The `TensorMap` of tma.cuh: boxes 128 bytes wide, swizzled, and zero past the edges."""
     rows, columns = x.shape

@@ -26,31 +26,40 @@ def call(function: Callable[..., Any], *arguments: object) -> Any:
 class Function:
     """A kernel loaded on the current device. It stays loaded: a CUDA graph may still hold it."""
 
-    def __init__(self, binary: Binary, device: Device) -> None:
-        self._threads = binary.threads
-        self._shared_bytes = binary.dynamic_shared_bytes
-        if self._shared_bytes > device.shared_bytes:
-            raise ValueError(
-                f"{binary.kernel_name} needs {self._shared_bytes} bytes of shared memory, "
-                f"and this GPU allows {device.shared_bytes}"
-            )
-        module = call(driver.cuModuleLoadData, binary.cubin)
-        self._handle = call(driver.cuModuleGetFunction, module, binary.kernel_name.encode())
+    def __init__(self, module: Any, name: str, threads: int, shared_bytes: int) -> None:
+        self.threads, self._shared_bytes = threads, shared_bytes
+        self._handle = call(driver.cuModuleGetFunction, module, name.encode())
         # More than 48 KB has to be asked for.
         limit = driver.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
-        call(driver.cuFuncSetAttribute, self._handle, limit, self._shared_bytes)
+        call(driver.cuFuncSetAttribute, self._handle, limit, shared_bytes)
 
     def launch(self, blocks: int, arguments: Sequence[Any], cluster_size: int = 1) -> None:
         """Launch on torch's current stream. Arguments are ctypes values or tensor maps."""
         config = driver.CUlaunchConfig()
         config.gridDimX, config.gridDimY, config.gridDimZ = blocks, 1, 1
-        config.blockDimX, config.blockDimY, config.blockDimZ = self._threads, 1, 1
+        config.blockDimX, config.blockDimY, config.blockDimZ = self.threads, 1, 1
         config.sharedMemBytes = self._shared_bytes
         config.hStream = driver.CUstream(torch.cuda.current_stream().cuda_stream)
         if cluster_size > 1:
             config.attrs, config.numAttrs = [_cluster_attribute(cluster_size)], 1
         addresses = (ctypes.c_void_p * len(arguments))(*map(_address, arguments))
         call(driver.cuLaunchKernelEx, config, self._handle, ctypes.addressof(addresses), 0)
+
+
+def load_functions(binary: Binary, device: Device) -> list[Function]:
+    """The kernels of a binary that was compiled for `device`, which may be older than this GPU."""
+    shared_bytes = binary.dynamic_shared_bytes
+    if shared_bytes > device.shared_bytes:
+        raise ValueError(
+            f"{next(iter(binary.kernels))} needs {shared_bytes} bytes of shared memory, "
+            f"and this GPU allows {device.shared_bytes}"
+        )
+    native = divmod(device.capability, 10) == torch.cuda.get_device_capability()
+    module = call(driver.cuModuleLoadData, binary.cubin if native else binary.ptx.encode() + b"\0")
+    return [
+        Function(module, name, threads, shared_bytes if index == 0 else 0)
+        for index, (name, threads) in enumerate(binary.kernels.items())
+    ]
 
 
 def _cluster_attribute(size: int) -> Any:

@@ -1,11 +1,11 @@
 """A `.cu` file as a GEMM, and the ways in which such files take their operands."""
 
-import ctypes
-import functools
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import torch
+import triton
 
 from gemm_suite.triton_kernels.common.config import Config
 from gemm_suite.triton_kernels.common.device import Device
@@ -13,13 +13,11 @@ from gemm_suite.triton_kernels.common.gemm import TiledGemm
 from gemm_suite.triton_kernels.common.layout import as_stored, is_transposed
 from gemm_suite.triton_kernels.common.problem import Problem
 
-from .arguments import matrix, tensor_map
+from .arguments import matrix, plain, tensor_map
 from .driver import Function
-from .nvrtc import Binary, compile_source
-from .sources import CUDA_TYPES, Source
+from .stage_source import StageSource, load
 
 Arguments = Callable[[torch.Tensor, torch.Tensor, torch.Tensor, Config], list[object]]
-Defines = tuple[tuple[str, object], ...]
 
 _ROWS_PER_WARP = 16
 
@@ -35,19 +33,19 @@ def pointers(a: torch.Tensor, b: torch.Tensor, out: torch.Tensor, config: Config
 
 
 def tma_loads(a: torch.Tensor, b: torch.Tensor, out: torch.Tensor, config: Config) -> list[object]:
-    return [*_slab_maps(a, b, config), matrix(out), ctypes.c_int32(a.shape[1])]
+    return [*_slab_maps(a, b, config), matrix(out), plain(a.shape[1])]
 
 
 def tma_loads_and_stores(
     a: torch.Tensor, b: torch.Tensor, out: torch.Tensor, config: Config
 ) -> list[object]:
-    sizes = map(ctypes.c_int32, (*out.shape, a.shape[1]))
+    sizes = map(plain, (*out.shape, a.shape[1]))
     return [*_slab_maps(a, b, config), tensor_map(out, _ROWS_PER_WARP), *sizes]
 
 
 def _slab_maps(a: torch.Tensor, b: torch.Tensor, config: Config) -> list[object]:
-    """The boxes that hopper_slabs.cuh loads."""
-    b_rows = config.bn if is_transposed(b) else config.bk
+    """The boxes that hopper_slabs.cuh loads. The blocks of a cluster each load a part of B's."""
+    b_rows = (config.bn if is_transposed(b) else config.bk) // config.cluster
     return [tensor_map(a, config.bm), tensor_map(as_stored(b), b_rows)]
 
 
@@ -57,28 +55,26 @@ class CudaGemm(TiledGemm):
     """The source is `cuda_src/gemm/<stem>.cu`."""
     arguments: Arguments
 
-    def compile(self, problem: Problem, device: Device) -> Binary:
+    def source(self, problem: Problem, device: Device) -> StageSource:
         config = self.choose_config(problem, device)
-        return _compile(self.stem, self._defines(problem, config), device)
+        form = problem.dtype, problem.out_dtype, problem.b_transposed
+        return StageSource(f"gemm/{self.stem}.cu", config, *form)
 
     def run(self, a: torch.Tensor, b: torch.Tensor, out: torch.Tensor, device: Device) -> None:
         problem = Problem.of(a, b, out)
-        config = self.choose_config(problem, device)
-        function = _load(self.stem, self._defines(problem, config), device, a.device)
-        function.launch(self.blocks(problem, config, device), self.arguments(a, b, out, config))
+        source = self.source(problem, device)
+        config, (kernel, *further) = source.config, load(source, device, a.device)
+        workspace = self.partition.workspace(problem, config, device, out)
+        arguments = [*self.arguments(a, b, out, config), *map(plain, workspace)]
+        kernel.launch(self.partition.blocks(problem, config, device), arguments, config.cluster)
+        self.finish(further, workspace, out)
 
-    def _defines(self, problem: Problem, config: Config) -> Defines:
-        """The macros that config.cuh reads."""
-        types = {"IN": CUDA_TYPES[problem.dtype], "OUT": CUDA_TYPES[problem.out_dtype]}
-        values = {**types, **self.constants(problem, config)}
-        return tuple((f"CONFIG_{name}", value) for name, value in values.items())
-
-
-def _compile(stem: str, defines: Defines, device: Device) -> Binary:
-    return compile_source(Source.read(f"gemm/{stem}.cu"), device.arch, dict(defines))
+    def finish(self, kernels: list[Function], workspace: Any, out: torch.Tensor) -> None:
+        """Launch the file's other kernels, if it has any."""
 
 
-@functools.cache
-def _load(stem: str, defines: Defines, device: Device, ordinal: torch.device) -> Function:
-    """`ordinal` is in the key because two like GPUs still have a context each."""
-    return Function(_compile(stem, defines, device), device)
+class CudaSplitK(CudaGemm):
+    def finish(self, kernels: list[Function], workspace: Any, out: torch.Tensor) -> None:
+        (add_partials,), (partials,) = kernels, workspace
+        blocks = triton.cdiv(partials[0].numel(), 4 * add_partials.threads)
+        add_partials.launch(blocks, [plain(partials), matrix(out), plain(len(partials))])

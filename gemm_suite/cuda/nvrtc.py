@@ -14,39 +14,40 @@ from cuda.bindings import nvrtc
 
 from .cache import Entry
 from .errors import CompileError
-from .sources import Source, toolkit_include_directory
+from .sources import Source, toolkit_include_directories
 
 _OPTIONS = ("--std=c++20", "--ptxas-options=-v")
-_TOOLKIT_HEADERS = ("cuda_fp16.h", "cuda_fp16.hpp", "cuda_bf16.h", "cuda_bf16.hpp")
+_TOOLKIT_HEADERS = (
+    "cuda_fp16.h",
+    "cuda_fp16.hpp",
+    "cuda_bf16.h",
+    "cuda_bf16.hpp",
+    "crt/mma.h",
+    "crt/mma.hpp",
+)
 
 
 @dataclass(frozen=True)
 class Binary:
-    """One compiled kernel. Its launch needs are read from it, so the host never restates them."""
+    """One compiled file. Its launch needs are read from it, so the host never restates them."""
 
     cubin: bytes
     ptx: str
     log: str
 
     @property
-    def kernel_name(self) -> str:
-        return self._find(r"\.entry (\w+)", "a __global__ function")
-
-    @property
-    def threads(self) -> int:
-        return int(self._find(r"\.maxntid (\d+)", "__launch_bounds__"))
+    def kernels(self) -> dict[str, int]:
+        """Each kernel's name and block size, in the order of the source."""
+        found = dict(re.findall(r"\.entry (\w+)\([^{]*?\.maxntid (\d+)", self.ptx))
+        if not found or len(found) != self.ptx.count(".entry "):
+            raise CompileError("the source must have a kernel, and each __launch_bounds__")
+        return {name: int(threads) for name, threads in found.items()}
 
     @property
     def dynamic_shared_bytes(self) -> int:
-        """What the source declared with DECLARE_SHARED_MEMORY."""
+        """What the source declared with DECLARE_SHARED_MEMORY. It is the first kernel's."""
         declared = re.search(r"\bdynamic_shared_bytes = (\d+)", self.ptx)
         return int(declared[1]) if declared else 0
-
-    def _find(self, pattern: str, what: str) -> str:
-        found: list[str] = re.findall(pattern, self.ptx)
-        if len(found) != 1:
-            raise CompileError(f"the source must have {what} once, and has it {len(found)} times")
-        return found[0]
 
     def to_bytes(self) -> bytes:
         return json.dumps([base64.b64encode(self.cubin).decode(), self.ptx, self.log]).encode()
@@ -72,7 +73,8 @@ def compile_source(source: Source, arch: str, defines: Mapping[str, object]) -> 
     )
     if payload := entry.read():
         return Binary.from_bytes(payload)
-    binary = _compile(source, [*options, f"--include-path={toolkit_include_directory()}"])
+    options += [f"--include-path={folder}" for folder in toolkit_include_directories()]
+    binary = _compile(source, options)
     entry.write(binary.to_bytes())
     return binary
 
@@ -86,7 +88,8 @@ def nvrtc_version() -> str:
 
 @functools.cache
 def _toolkit_headers_digest() -> str:
-    texts = ((toolkit_include_directory() / name).read_bytes() for name in _TOOLKIT_HEADERS)
+    candidates = ([f / name for f in toolkit_include_directories()] for name in _TOOLKIT_HEADERS)
+    texts = (next((p.read_bytes() for p in paths if p.exists()), b"") for paths in candidates)
     return hashlib.sha256(b"".join(texts)).hexdigest()
 
 

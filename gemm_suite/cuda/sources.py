@@ -1,6 +1,7 @@
 """Finding device code: ours in `cuda_src`, and the CUDA toolkit's headers."""
 
 import functools
+import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -48,3 +49,16 @@ def toolkit_include_directory() -> Path:
             "the CUDA headers were not found: install `cuda-toolkit[cudart]` or set CUDA_HOME"
         )
     return Path(directory)
+
+
+def system_toolkit() -> Path:
+    return Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"))
+
+
+@functools.cache
+def toolkit_include_directories() -> tuple[Path, ...]:
+    """WMMA's header is in a wheel that torch doesn't bring. A system toolkit can stand in."""
+    directory = toolkit_include_directory()
+    if (directory / "crt" / "mma.h").exists():
+        return (directory,)
+    return directory, system_toolkit() / "include"

@@ -1,17 +1,16 @@
 """Everything between a contender and its first sample: checking it, and finding its best form."""
 
+import functools
 import math
 import statistics
 from dataclasses import dataclass
 
 import torch
 
-from gemm_suite.registry.contenders import CUBLAS, Kernel
+from gemm_suite.registry.contenders import Kernel, Operation
 from gemm_suite.triton_kernels.common.device import describe_device
-from gemm_suite.triton_kernels.common.gemm import Gemm
-from gemm_suite.triton_kernels.common.problem import Problem
 
-from .check import Checker, checker_bytes
+from .jobs import Job
 from .timing import PairedTiming, Replay, fastest
 from .workload import Workload, l2_bytes, workload_bytes
 
@@ -38,48 +37,52 @@ class Trial:
 
 
 class Bench:
-    """One problem's tensors, its exact result, and cuBLAS on it."""
+    """One job's tensors, its exact result, and the reference on it."""
 
-    def __init__(self, problem: Problem, device: torch.device) -> None:
-        self.problem, self._device = problem, device
-        self._workload = Workload(problem, device)
-        self._a, self._b, self._out = self._workload.operands(0)
-        self._checker = Checker(self._a, self._b, problem.out_dtype)
-        self._check(CUBLAS.candidates[0])
-        self._reference = self._replay(CUBLAS.candidates[0])
+    def __init__(self, job: Job, device: torch.device) -> None:
+        self.job, self._device = job, device
+        self._workload = Workload(job, device)
+        self._inputs, self._out = self._workload.operands(0)
+        self._checker, self._reference_checker = job.checkers(self._inputs)
+        *_, self._reference = self._best_form(job.reference)
 
     def why_not(self, kernel: Kernel) -> str | None:
-        return kernel.why_not(self._a, self._b, out=self._out)
+        return kernel.why_not(*self._inputs, out=self._out)
 
     def prepare(self, kernel: Kernel) -> Trial:
         """Raises if the kernel is wrong, whether called by itself or replayed as it is timed."""
-        gemms = [g for g in kernel.candidates if not g.why_not(self._a, self._b, out=self._out)]
-        errors = [self._check(gemm) for gemm in gemms]
-        replays = [self._replay(gemm) for gemm in gemms]
+        operation, error, replay = self._best_form(kernel)
+        config = operation.describe(*self._inputs, self._out, describe_device(self._device))
+        return Trial(config, error, replay, PairedTiming(replay, self._reference))
+
+    def _best_form(self, kernel: Kernel) -> tuple[Operation, float, Replay]:
+        checker = self._reference_checker if kernel == self.job.reference else self._checker
+        forms = [
+            form for form in kernel.candidates if not form.why_not(*self._inputs, out=self._out)
+        ]
+        errors = [checker.check(functools.partial(self._call, form)) for form in forms]
+        replays = [self._replay(form) for form in forms]
         best = fastest(replays)
 
         # A launch that escaped the capture would leave an empty graph, and a splendid time.
         self._out.fill_(math.nan)
         replays[best].sample()
-        self._checker.compare(self._out)
+        checker.compare(self._out)
+        return forms[best], errors[best], replays[best]
 
-        config = gemms[best].describe(self._a, self._b, self._out, describe_device(self._device))
-        timing = PairedTiming(replays[best], self._reference)
-        return Trial(config, errors[best], replays[best], timing)
+    def _call(self, operation: Operation, out: torch.Tensor) -> None:
+        operation(*self._inputs, out=out)
 
-    def _check(self, gemm: Gemm) -> float:
-        return self._checker.check(lambda out: gemm(self._a, self._b, out=out))
-
-    def _replay(self, gemm: Gemm) -> Replay:
+    def _replay(self, operation: Operation) -> Replay:
         workload = self._workload  # not self, so that no cycle keeps the tensors alive
 
         def launch(turn: int) -> None:
-            a, b, out = workload.operands(turn)
-            gemm(a, b, out=out)
+            inputs, out = workload.operands(turn)
+            operation(*inputs, out=out)
 
         return Replay(launch, self._device)
 
 
-def bench_bytes(problem: Problem, device: torch.device) -> int:
+def bench_bytes(job: Job, device: torch.device) -> int:
     """GPU memory that a Bench needs."""
-    return workload_bytes(problem, device) + checker_bytes(problem) + 2 * l2_bytes(device)
+    return workload_bytes(job, device) + job.extra_bytes + 2 * l2_bytes(device)

@@ -1,41 +1,33 @@
-"""The benchmarks of a run: each contender on each problem."""
+"""The benchmarks of a run: each contender on each job."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from gemm_suite.analysis.runs import Key
-from gemm_suite.references.cutlass import CutlassGemm
-from gemm_suite.references.nvcc import Build
 from gemm_suite.registry.contenders import Kernel, kernels
-from gemm_suite.triton_kernels.common.device import Device
-from gemm_suite.triton_kernels.common.problem import DTYPE_NAMES, Problem
+from gemm_suite.triton_kernels.common.problem import DTYPE_NAMES
+
+from .jobs import Job
 
 
 @dataclass(frozen=True)
 class Case:
-    problem: Problem
+    job: Job
     kernel: Kernel
 
     @property
     def key(self) -> Key:
-        p, kernel = self.problem, self.kernel
-        layout = "nt" if p.b_transposed else "nn"
-        shape = (p.m, p.n, p.k)
-        return Key(kernel.op, DTYPE_NAMES[p.dtype], shape, layout, kernel.stage, kernel.backend)
-
-    def builds(self, device: Device) -> Iterator[Build]:
-        """The nvcc builds that it needs."""
-        for gemm in self.kernel.candidates:
-            if isinstance(gemm, CutlassGemm) and not gemm.why_not_on(self.problem, device):
-                yield gemm.build(self.problem, device)
+        job, kernel = self.job, self.kernel
+        dtype = DTYPE_NAMES[job.dtype]
+        return Key(job.op, dtype, job.shape, job.layout, kernel.stage, kernel.backend)
 
 
-def cases(problems: Iterable[Problem]) -> list[Case]:
-    """Problem by problem, so that only one problem's tensors exist at a time."""
+def cases(jobs: Iterable[Job]) -> list[Case]:
+    """Job by job, so that only one job's tensors exist at a time. The reference comes last."""
     contenders = kernels()
-    return [
-        Case(problem, kernel)
-        for problem in problems
-        for kernel in contenders
-        if problem.dtype in kernel.candidates[0].dtypes
-    ]
+    return [Case(job, kernel) for job in jobs for kernel in _entrants(job, contenders)]
+
+
+def _entrants(job: Job, contenders: Iterable[Kernel]) -> list[Kernel]:
+    rivals = (k for k in contenders if k.op == job.op and k != job.reference)
+    return [k for k in (*rivals, job.reference) if job.dtype in k.candidates[0].dtypes]

@@ -1,6 +1,7 @@
-"""Whether a kernel computes the product, all of it, and writes nothing else."""
+"""Whether a kernel computes its result, all of it, and writes nothing else."""
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 
 import torch
@@ -16,25 +17,13 @@ class WrongResult(AssertionError):
     """A kernel failed its check."""
 
 
-class Checker:
-    """Holds `a @ b` in fp64, and how far each element of a right result can be from it."""
+class Checker(ABC):
+    def __init__(self, expected: torch.Tensor, out_dtype: torch.dtype) -> None:
+        self._exact, self._out_dtype = expected, out_dtype
 
-    def __init__(self, a: torch.Tensor, b: torch.Tensor, out_dtype: torch.dtype) -> None:
-        self._out_dtype = out_dtype
-        self._exact = a.new_empty(a.shape[0], b.shape[1], dtype=torch.float64)
-        self._allowed = torch.empty_like(self._exact, dtype=torch.float32)
-        b = b.double()
-        b_size = b.abs()
-        # Each of the K fp32 additions errs by up to an ulp of a partial sum, which |a| @ |b|
-        # bounds, and the errors add like a random walk. The result is then rounded once.
-        summing = (math.sqrt(a.shape[1]) + 2) * torch.finfo(torch.float32).eps
-        out_type = torch.finfo(out_dtype)
-        for rows in _row_blocks(a.shape[0], max(b.shape)):
-            block = a[rows].double()
-            self._exact[rows] = block @ b
-            drift = summing * (block.abs() @ b_size)
-            magnitude = (self._exact[rows].abs() + drift).clamp(min=out_type.smallest_normal)
-            self._allowed[rows] = drift + out_type.eps / 2 * magnitude
+    @abstractmethod
+    def compare(self, out: torch.Tensor) -> float:
+        """Raises unless every element is right. Returns ‖out - exact‖ / ‖exact‖."""
 
     def check(self, compute_into: Callable[[torch.Tensor], object]) -> float:
         """Run on a poisoned output between guard bands. Returns the relative error.
@@ -55,31 +44,70 @@ class Checker:
                 raise WrongResult(f"wrote into the guard band {side} the output")
         return self.compare(out)
 
+
+class ExactChecker(Checker):
+    def __init__(self, expected: torch.Tensor) -> None:
+        super().__init__(expected, expected.dtype)
+
     def compare(self, out: torch.Tensor) -> float:
-        """Raises unless every element is right. Returns ‖out - exact‖ / ‖exact‖."""
+        wrong = out != self._exact
+        if wrong.any():
+            row, col = _first(wrong)
+            raise WrongResult(f"{_found(out, row, col)}, and should be {self._exact[row, col]:.7g}")
+        return 0.0
+
+
+class ProductChecker(Checker):
+    """Holds `a @ b` in fp64, and how far each element of a right result can be from it."""
+
+    def __init__(self, a: torch.Tensor, b: torch.Tensor, out_dtype: torch.dtype) -> None:
+        super().__init__(a.new_empty(a.shape[0], b.shape[1], dtype=torch.float64), out_dtype)
+        self._allowed = torch.empty_like(self._exact, dtype=torch.float32)
+        b = b.double()
+        b_size = b.abs()
+        # Each of the K fp32 additions errs by up to an ulp of a partial sum, which |a| @ |b|
+        # bounds, and the errors add like a random walk. The result is then rounded once.
+        summing = (math.sqrt(a.shape[1]) + 2) * torch.finfo(torch.float32).eps
+        out_type = torch.finfo(out_dtype)
+        for rows in _row_blocks(a.shape[0], max(b.shape)):
+            block = a[rows].double()
+            self._exact[rows] = block @ b
+            drift = summing * (block.abs() @ b_size)
+            magnitude = (self._exact[rows].abs() + drift).clamp(min=out_type.smallest_normal)
+            self._allowed[rows] = drift + out_type.eps / 2 * magnitude
+
+    def compare(self, out: torch.Tensor) -> float:
         squared_error = 0.0
         for rows in _row_blocks(*out.shape):
             error = (out[rows].double() - self._exact[rows]).abs()
             wrong = ~(error <= self._allowed[rows])  # written so that NaN is wrong
             if wrong.any():
-                row, col = divmod(int(wrong.view(torch.uint8).argmax()), out.shape[1])
+                row, col = _first(wrong)
                 raise WrongResult(self._describe(out, rows.start + row, col))
             squared_error += float(error.square().sum())
         return math.sqrt(squared_error) / (float(self._exact.norm()) or 1.0)
 
     def _describe(self, out: torch.Tensor, row: int, col: int) -> str:
-        value = float(out[row, col])
-        found = "NaN or was never written" if math.isnan(value) else f"{value:.7g}"
         exact, allowed = float(self._exact[row, col]), float(self._allowed[row, col])
-        return f"element ({row}, {col}) is {found}, and should be {exact:.7g} ± {allowed:.2g}"
+        return f"{_found(out, row, col)}, and should be {exact:.7g} ± {allowed:.2g}"
 
 
-def checker_bytes(problem: Problem) -> int:
-    """At least what a Checker for this problem allocates at its peak."""
+def product_checker_bytes(problem: Problem) -> int:
+    """At least what a ProductChecker for this problem allocates at its peak."""
     m, n, k = problem.m, problem.n, problem.k
     output = m * n * problem.out_dtype.itemsize + 2 * _guard_bytes(n, problem.out_dtype)
     temporaries = 6 * 8 * max(_BLOCK_ELEMENTS, n, k)
     return (8 + 4) * m * n + 2 * 8 * k * n + output + temporaries
+
+
+def _first(wrong: torch.Tensor) -> tuple[int, int]:
+    return divmod(int(wrong.view(torch.uint8).argmax()), wrong.shape[1])
+
+
+def _found(out: torch.Tensor, row: int, col: int) -> str:
+    value = float(out[row, col])
+    found = "NaN or was never written" if math.isnan(value) else f"{value:.7g}"
+    return f"element ({row}, {col}) is {found}"
 
 
 def _guard_bytes(n: int, dtype: torch.dtype) -> int:

@@ -1,17 +1,19 @@
 """The command-line options that select the work."""
 
 import argparse
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import pytest
 import torch
 
-from gemm_suite.triton_kernels.common.problem import DTYPE_NAMES, Problem
+from gemm_suite.triton_kernels.common.problem import DTYPE_NAMES
 
 from .bench import bench_bytes
-from .shapes import SHAPE_SETS, Shape, parse_shapes
+from .jobs import Job, Product, Transposition
+from .shapes import SHAPE_SETS, Shape, parse_shapes, parse_sides
 
 _DEFAULT_DTYPES = (torch.bfloat16, torch.float32)
+_DEFAULT_TRANSPOSE = (8192, 8192)
 
 
 def add_options(parser: pytest.Parser) -> None:
@@ -19,9 +21,16 @@ def add_options(parser: pytest.Parser) -> None:
     group.addoption(
         "--shape",
         action="extend",
-        type=_shapes,
+        type=_explained(parse_shapes),
         metavar="MxNxK",
         help=f"A shape, one number for a cube, or a set ({', '.join(SHAPE_SETS)}). Repeatable.",
+    )
+    group.addoption(
+        "--transpose",
+        action="append",
+        type=_explained(parse_sides),
+        metavar="ROWSxCOLUMNS",
+        help="A matrix to transpose, or one number for a square. Repeatable.",
     )
     group.addoption(
         "--dtype",
@@ -40,14 +49,24 @@ def add_options(parser: pytest.Parser) -> None:
     )
 
 
-def selected_problems(options: argparse.Namespace) -> list[Problem]:
-    problems = (
-        Problem(m, n, k, dtype, dtype, b_transposed=layout == "nt")
-        for dtype in options.dtype or _DEFAULT_DTYPES
-        for m, n, k in options.shape or parse_shapes("default")
+def selected_jobs(options: argparse.Namespace) -> list[Job]:
+    """With neither --shape nor --transpose, the default shapes of both."""
+    named, dtypes = options.shape or options.transpose, options.dtype or _DEFAULT_DTYPES
+    products = (
+        Product(shape, dtype, layout)
+        for dtype in dtypes
+        for shape in ((options.shape or []) if named else _default_shapes(dtype))
         for layout in options.layout or ["nn" if dtype == torch.float32 else "nt"]
     )
-    return list(dict.fromkeys(problems))
+    sides = (options.transpose or []) if named else [_DEFAULT_TRANSPOSE]
+    transposes = (Transposition(shape, dtype) for dtype in dtypes for shape in sides)
+    jobs: list[Job] = [*products, *transposes]
+    return list(dict.fromkeys(jobs))
+
+
+def _default_shapes(dtype: torch.dtype) -> list[Shape]:
+    # The CUDA cores need longer for 4096³ than the tensor cores for 8192³.
+    return parse_shapes("4096" if dtype == torch.float32 else "default")
 
 
 def find_gpu(wanted: str, names: Sequence[str]) -> int:
@@ -65,21 +84,26 @@ def find_gpu(wanted: str, names: Sequence[str]) -> int:
     return matches[0]
 
 
-def require_room(problem: Problem, device: torch.device) -> None:
-    needed, (free, _) = bench_bytes(problem, device), torch.cuda.mem_get_info(device)
+def require_room(job: Job, device: torch.device) -> None:
+    needed, (free, _) = bench_bytes(job, device), torch.cuda.mem_get_info(device)
     if needed > free:
         raise pytest.UsageError(
-            f"{problem.m}x{problem.n}x{problem.k} in {DTYPE_NAMES[problem.dtype]} is too big: "
-            f"with its fp64 check it needs {needed / 2**30:,.1f} GiB, and the "
+            f"{'x'.join(map(str, job.shape))} in {DTYPE_NAMES[job.dtype]} is too big: "
+            f"with its check it needs {needed / 2**30:,.1f} GiB, and the "
             f"{torch.cuda.get_device_name(device)} has {free / 2**30:.1f} GiB free"
         )
 
 
-def _shapes(text: str) -> list[Shape]:
-    try:
-        return parse_shapes(text)
-    except ValueError as error:
-        raise argparse.ArgumentTypeError(str(error)) from error
+def _explained(parse: Callable[[str], object]) -> Callable[[str], object]:
+    """argparse would hide a ValueError's message."""
+
+    def parse_argument(text: str) -> object:
+        try:
+            return parse(text)
+        except ValueError as error:
+            raise argparse.ArgumentTypeError(str(error)) from error
+
+    return parse_argument
 
 
 def _dtype(text: str) -> torch.dtype:

@@ -21,6 +21,7 @@ _ASKS_FOR_BENCHMARKS = (
     "benchmark_autosave",
     "benchmark_json",
     "shape",
+    "transpose",
     "dtype",
     "layout",
 )

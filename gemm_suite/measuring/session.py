@@ -14,12 +14,12 @@ from gemm_suite.analysis.table import format_changes, format_run
 from gemm_suite.cuda.errors import CompileError
 from gemm_suite.references.nvcc import build_all
 from gemm_suite.triton_kernels.common.device import describe_device
-from gemm_suite.triton_kernels.common.problem import Problem
 
 from .bench import Bench
 from .cases import Case, cases
 from .environment import describe_machine, kernel_sources_digest
-from .options import require_room, selected_problems
+from .jobs import Job
+from .options import require_room, selected_jobs
 
 _STOCK_TABLE_OPTIONS = tuple(
     f"--benchmark-{name}"
@@ -32,9 +32,9 @@ class BenchmarkRun:
         options = config.option
         self._config = config
         self._device = torch.device("cuda", torch.cuda.current_device())
-        self._problems = selected_problems(options)
-        for problem in self._problems:
-            require_room(problem, self._device)
+        self._jobs = selected_jobs(options)
+        for job in self._jobs:
+            require_room(job, self._device)
 
         # Read now: after a kernel faults, the GPU answers nothing.
         self._machine = describe_machine(self._device)
@@ -64,12 +64,12 @@ class BenchmarkRun:
     def benchmark_run(self) -> "BenchmarkRun":
         return self
 
-    def bench_for(self, problem: Problem) -> Bench:
-        if self._bench is None or self._bench.problem != problem:
+    def bench_for(self, job: Job) -> Bench:
+        if self._bench is None or self._bench.job != job:
             self._bench = None
             gc.collect()
             torch.cuda.empty_cache()
-            self._bench = Bench(problem, self._device)
+            self._bench = Bench(job, self._device)
         return self._bench
 
     def regressions(self, case: Case, stats: Any) -> list[str]:
@@ -85,8 +85,16 @@ class BenchmarkRun:
         ]
 
     def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
-        if "benchmark_run" in metafunc.fixturenames:
-            metafunc.parametrize("case", cases(self._problems), ids=lambda case: case.key.id)
+        for name in metafunc.fixturenames:
+            if name.endswith("_case"):
+                jobs = (job for job in self._jobs if name == f"{job.op}_case")
+                metafunc.parametrize(
+                    name, [pytest.param(case, id=case.key.id) for case in cases(jobs)]
+                )
+
+    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
+        # An operation that was not asked for would be reported as skipped.
+        items[:] = [item for item in items if _case_of(item)]
 
     @pytest.hookimpl(trylast=True)
     def pytest_collection_finish(self, session: pytest.Session) -> None:
@@ -101,9 +109,11 @@ class BenchmarkRun:
             )
         device = describe_device(self._device)
         try:
-            build_all(build for case in selected for build in case.builds(device))
+            build_all(build for case in selected for build in case.job.builds(case.kernel, device))
         except CompileError as error:
-            raise pytest.UsageError(f'{error}\n-k "not cutlass" runs the rest.') from error
+            raise pytest.UsageError(
+                f'{error}\n-k "not cutlass and not cute" runs the rest.'
+            ) from error
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(
@@ -187,8 +197,8 @@ def _shortened(path: Path) -> Path:
 
 
 def _case_of(item: pytest.Item) -> Case | None:
-    case = item.callspec.params.get("case") if hasattr(item, "callspec") else None
-    return case if isinstance(case, Case) else None
+    parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
+    return next((value for value in parameters if isinstance(value, Case)), None)
 
 
 def _context_is_usable() -> bool:

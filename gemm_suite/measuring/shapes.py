@@ -9,6 +9,7 @@ Shape = tuple[int, int, int]
 
 SHAPE_SETS = {
     "default": "4096 8192",
+    "squares": " ".join(str(2**power) for power in range(5, 15)),
     "large": "4096 8192 4096x6144x4096 4096x28672x4096 4096x4096x14336",
     "medium": "1024 1024x2048x1024 2048 3072 512x4096x4096",
     "small": "32 256 512",
@@ -24,15 +25,26 @@ def parse_shapes(text: str) -> list[Shape]:
     return [_parse_shape(text)]
 
 
+def parse_sides(text: str) -> tuple[int, int]:
+    """The rows and columns of a matrix to transpose."""
+    rows, cols = _parse_sizes(text, 2, "ROWSxCOLUMNS (4096x8192), or one number for a square")
+    return rows, cols
+
+
 def _parse_shape(text: str) -> Shape:
+    form = (
+        f"MxNxK (4096x6144x4096), one number for a cube (4096), or a set ({', '.join(SHAPE_SETS)})"
+    )
+    m, n, k = _parse_sizes(text, 3, form)
+    return m, n, k
+
+
+def _parse_sizes(text: str, count: int, form: str) -> list[int]:
     parts = [part.strip() for part in re.split("[xX×,]", text)]
     # No leading zeros: "1,024,000" is one number with separators, not a shape.
-    if len(parts) not in (1, 3) or not all(re.fullmatch("[1-9][0-9]*", part) for part in parts):
-        raise ValueError(
-            f"{text!r} is not a shape: give positive whole numbers as MxNxK (4096x6144x4096), "
-            f"one number for a cube (4096), or a set ({', '.join(SHAPE_SETS)})"
-        )
-    m, n, k = map(int, parts * 3 if len(parts) == 1 else parts)
-    if max(m, n, k) > MAX_DIMENSION:
-        raise ValueError(f"{text!r} is too big: M, N and K must each be at most {MAX_DIMENSION}")
-    return m, n, k
+    if len(parts) not in (1, count) or not all(re.fullmatch("[1-9][0-9]*", part) for part in parts):
+        raise ValueError(f"{text!r} is not a shape: give positive whole numbers as {form}")
+    sizes = [int(part) for part in parts] * (count // len(parts))
+    if max(sizes) > MAX_DIMENSION:
+        raise ValueError(f"{text!r} is too big: each size must be at most {MAX_DIMENSION}")
+    return sizes

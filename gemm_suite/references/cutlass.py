@@ -1,18 +1,15 @@
 """CUTLASS kernels, each in several configurations. The benchmark times the fastest for a shape."""
 
 import ctypes
-import functools
 from dataclasses import dataclass, replace
-from typing import Any
 
 import torch
 
-from gemm_suite.cuda.errors import DriverError
 from gemm_suite.triton_kernels.common.config import Config
 from gemm_suite.triton_kernels.common.device import Device
 from gemm_suite.triton_kernels.common.gemm import TiledGemm
 from gemm_suite.triton_kernels.common.layout import ROW_ALIGNMENT, as_stored, pitch
-from gemm_suite.triton_kernels.common.needs import CP_ASYNC, TMA_LOADS_AND_STORES
+from gemm_suite.triton_kernels.common.needs import CP_ASYNC, FP32, TMA_LOADS_AND_STORES
 from gemm_suite.triton_kernels.common.problem import DTYPE_NAMES, Problem
 
 from .nvcc import Build, why_cannot_build
@@ -39,7 +36,7 @@ class _Call(ctypes.Structure):
 @dataclass(frozen=True)
 class CutlassGemm(TiledGemm):
     schedule: str
-    """`cooperative` or `pingpong` for the sm_90 kernels, or `sm80`."""
+    """`cooperative` or `pingpong` for the sm_90 kernels, or `sm80` or `simt`."""
     cluster: tuple[int, int] = (1, 1)
     # These two are run-time arguments, and need no build of their own.
     max_swizzle: int = 1
@@ -49,7 +46,7 @@ class CutlassGemm(TiledGemm):
         vector = ROW_ALIGNMENT // problem.dtype.itemsize
         if reason := super().why_not_on(problem, device):
             return reason
-        if problem.k % vector or problem.n % vector:
+        if self.needs.aligned_inputs and (problem.k % vector or problem.n % vector):
             return f"needs N and K to be multiples of {vector}, got {problem.n} and {problem.k}"
         return why_cannot_build()
 
@@ -63,17 +60,14 @@ class CutlassGemm(TiledGemm):
             "BN": config.bn,
             "BK": config.bk,
         }
-        if self.schedule == "sm80":
+        if not self.needs.hopper_only:
             defines |= {"STAGES": config.stages, "WARPS": config.warps}
         else:
             defines |= {"CLUSTER_M": self.cluster[0], "CLUSTER_N": self.cluster[1]}
             defines |= {"PINGPONG": int(self.schedule == "pingpong")}
-        return Build(
-            stem="cutlass_sm80" if self.schedule == "sm80" else "cutlass_sm90",
-            arch=device.arch,
-            defines=tuple((f"CONFIG_{name}", value) for name, value in defines.items()),
-            label=f"{DTYPE_NAMES[problem.dtype]} {self._compiled_choices(config)}",
-        )
+        stem = "cutlass_sm90" if self.needs.hopper_only else f"cutlass_{self.schedule}"
+        label = f"{DTYPE_NAMES[problem.dtype]} {self._compiled_choices(config)}"
+        return Build.of(stem, device, defines, label)
 
     def run(self, a: torch.Tensor, b: torch.Tensor, out: torch.Tensor, device: Device) -> None:
         problem = Problem.of(a, b, out)
@@ -85,27 +79,19 @@ class CutlassGemm(TiledGemm):
             *(device.sm_count, self.max_swizzle, self.raster_along_m),
             torch.cuda.current_stream().cuda_stream,
         )
-        if failure := _load(build)(ctypes.byref(call)):
-            raise DriverError(f"CUTLASS {build.label} failed: {failure.decode()}")
+        build.call("run_gemm", call)
 
     def describe(self, a: torch.Tensor, b: torch.Tensor, out: torch.Tensor, device: Device) -> str:
         compiled = self._compiled_choices(self.choose_config(Problem.of(a, b, out), device))
-        if self.schedule == "sm80":
+        if not self.needs.hopper_only:
             return compiled
         return f"{compiled}, swizzle {self.max_swizzle} along {'M' if self.raster_along_m else 'N'}"
 
     def _compiled_choices(self, config: Config) -> str:
         tile = f"{self.schedule} {config.bm}x{config.bn}x{config.bk}"
-        if self.schedule == "sm80":
+        if not self.needs.hopper_only:
             return f"{tile}, {config.stages} stages"
         return f"{tile}, cluster {self.cluster[0]}x{self.cluster[1]}"
-
-
-@functools.cache
-def _load(build: Build) -> Any:
-    run_gemm = ctypes.CDLL(str(build.library())).run_gemm
-    run_gemm.restype = ctypes.c_char_p
-    return run_gemm
 
 
 def _sm90(schedule: str, bm: int, bn: int, cluster: tuple[int, int]) -> list[CutlassGemm]:
@@ -121,6 +107,13 @@ def _sm90(schedule: str, bm: int, bn: int, cluster: tuple[int, int]) -> list[Cut
 def _sm80(bm: int, bn: int, bk: int, warps: int, stages: int) -> CutlassGemm:
     config = Config(bm, bn, bk, warps, stages)
     return CutlassGemm(replace(CP_ASYNC, aligned_output=True), lambda *_: config, "sm80")
+
+
+def _simt(bm: int, bn: int, warps: int, stages: int) -> CutlassGemm:
+    config = Config(bm, bn, 8, warps, stages)
+    return CutlassGemm(
+        replace(FP32, min_capability=80, takes_transposed_b=True), lambda *_: config, "simt"
+    )
 
 
 CANDIDATES: dict[str, tuple[CutlassGemm, ...]] = {
@@ -144,6 +137,12 @@ CANDIDATES: dict[str, tuple[CutlassGemm, ...]] = {
         _sm80(128, 128, 32, warps=4, stages=4),
         _sm80(128, 128, 64, warps=4, stages=3),
         _sm80(64, 64, 64, warps=4, stages=4),
+    ),
+    "simt": (
+        _simt(256, 128, warps=8, stages=4),
+        _simt(128, 256, warps=8, stages=4),
+        _simt(128, 128, warps=8, stages=4),
+        _simt(64, 64, warps=2, stages=5),
     ),
 }
 """The first of each suits large shapes, and is the one that a plain call runs."""

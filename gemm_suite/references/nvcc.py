@@ -1,5 +1,6 @@
 """Building CUTLASS sources into shared libraries with nvcc. Needs no GPU."""
 
+import ctypes
 import functools
 import importlib.util
 import os
@@ -9,14 +10,16 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, Self
 
 from gemm_suite.cuda.cache import Entry
-from gemm_suite.cuda.errors import CompileError
-from gemm_suite.cuda.sources import CUDA_SRC, Source, toolkit_include_directory
+from gemm_suite.cuda.errors import CompileError, DriverError
+from gemm_suite.cuda.sources import CUDA_SRC, Source, system_toolkit, toolkit_include_directory
+from gemm_suite.triton_kernels.common.device import Device
 
 _OPTIONS = (
     "-std=c++17",
@@ -38,6 +41,16 @@ class Build:
     arch: str
     defines: tuple[tuple[str, object], ...]
     label: str
+
+    @classmethod
+    def of(cls, stem: str, device: Device, choices: Mapping[str, object], label: str) -> Self:
+        defines = tuple((f"CONFIG_{name}", value) for name, value in choices.items())
+        return cls(stem, device.arch, defines, label)
+
+    def call(self, function: str, arguments: ctypes.Structure) -> None:
+        """The library's functions take one struct, and return null or why they failed."""
+        if failure := _load(self, function)(ctypes.byref(arguments)):
+            raise DriverError(f"CUTLASS's {self.label} failed: {failure.decode()}")
 
     def library(self) -> Path:
         """The shared library, built now unless it is cached."""
@@ -81,6 +94,13 @@ class Build:
             if done.returncode:
                 raise CompileError(f"nvcc could not build {self.label}:\n{done.stderr}")
             entry.write(library.read_bytes())
+
+
+@functools.cache
+def _load(build: Build, name: str) -> Any:
+    function = ctypes.CDLL(str(build.library()))[name]
+    function.restype = ctypes.c_char_p
+    return function
 
 
 def _print_progress(line: str) -> None:
@@ -131,8 +151,7 @@ def cutlass_version() -> str:
 
 def _nvcc() -> Path:
     beside_headers = toolkit_include_directory().parent / "bin"
-    toolkit = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda")) / "bin"
-    for folders in (beside_headers, None, toolkit):
+    for folders in (beside_headers, None, system_toolkit() / "bin"):
         if found := shutil.which("nvcc", path=folders):
             return Path(found)
     raise FileNotFoundError("needs nvcc, which the `bench` extra installs")

@@ -3,16 +3,27 @@
 import functools
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import Any, Protocol
 
 import torch
 
-from gemm_suite.references import cutlass
+from gemm_suite.references import copies, cute, cutlass
 from gemm_suite.references.cublas import CublasGemm
 from gemm_suite.triton_kernels import api as triton_api
-from gemm_suite.triton_kernels.common.gemm import Gemm
 
 from . import api as cuda_api
-from .stages import STAGES
+from .stage import Variant
+from .stages import STAGES, TRANSPOSES
+
+
+class Operation(Protocol):
+    """A `Gemm` or a `Transpose`."""
+
+    @property
+    def dtypes(self) -> tuple[torch.dtype, ...]: ...
+    def why_not(self, *inputs: Any, **out: Any) -> str | None: ...
+    def describe(self, *operands: Any, **device: Any) -> str: ...
+    def __call__(self, *inputs: Any, **out: Any) -> torch.Tensor: ...
 
 
 @dataclass(frozen=True)
@@ -22,7 +33,7 @@ class Kernel:
     op: str
     stage: str
     backend: str
-    candidates: tuple[Gemm, ...] = field(repr=False, compare=False)
+    candidates: tuple[Operation, ...] = field(repr=False, compare=False)
     """A call runs the first. The benchmark times the fastest."""
     note: str = field(default="", repr=False)
 
@@ -35,22 +46,37 @@ class Kernel:
 
 
 def kernels() -> list[Kernel]:
-    """Both twins of each stage in reading order, the two `matmul`s, and then the references."""
-    return list(_contenders())
+    """For each operation: both twins of each stage in reading order, and then the references."""
+    return [*_products(), *_transposes()]
 
 
 CUBLAS = Kernel("matmul", "default", "cublas", (CublasGemm(),))
+COPY = Kernel("transpose", "copy", "torch", copies.COPIES)
+"""The ceiling that transposes are measured against. It is no transpose, so not in `kernels()`."""
 
 
-def _contenders() -> Iterator[Kernel]:
+def _products() -> Iterator[Kernel]:
     contender = functools.partial(Kernel, "matmul")
     for name, stage in STAGES.items():
-        variants = {f"{name}_{suffix}": changes for suffix, changes in stage.variants.items()}
-        for row, changes in {name: {}, **variants}.items():
-            yield contender(row, "cuda", (stage.cuda.configured(**changes),))
-            yield contender(row, "triton", (stage.triton.configured(**changes),), stage.triton_note)
+        rows = {f"{name}_{suffix}": variant for suffix, variant in stage.variants.items()}
+        twins = {"cuda": (stage.cuda, ""), "triton": (stage.triton, stage.triton_note)}
+        for row, variant in {name: Variant({}), **rows}.items():
+            for backend in variant.backends:
+                gemm, note = twins[backend]
+                yield contender(row, backend, (gemm.configured(**variant.changes),), note)
     yield contender("matmul", "cuda", (cuda_api.DISPATCHER,))
     yield contender("matmul", "triton", (triton_api.DISPATCHER,))
     for name, candidates in cutlass.CANDIDATES.items():
         yield contender(name, "cutlass", candidates)
     yield CUBLAS
+
+
+def _transposes() -> Iterator[Kernel]:
+    contender = functools.partial(Kernel, "transpose")
+    for name, stage in TRANSPOSES.items():
+        yield contender(name, "cuda", (stage.cuda,))
+        yield contender(name, "triton", (stage.triton,), stage.triton_note)
+    for name, candidates in cute.CANDIDATES.items():
+        yield contender(name, "cute", candidates)
+    yield contender("geam", "cublas", (copies.CublasGeam(),))
+    yield contender("default", "torch", (copies.TORCH_TRANSPOSE,))

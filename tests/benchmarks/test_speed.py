@@ -6,10 +6,19 @@ from gemm_suite.measuring.timing import GpuClock
 
 CLOCK = GpuClock()
 
+pytestmark = pytest.mark.benchmark(timer=CLOCK.gpu_seconds)
 
-@pytest.mark.benchmark(timer=CLOCK.gpu_seconds)
-def test_gemm(benchmark, benchmark_run, case, pytestconfig):
-    bench = benchmark_run.bench_for(case.problem)
+
+def test_gemm(benchmark, benchmark_run, matmul_case, pytestconfig):
+    check_and_time(benchmark, benchmark_run, matmul_case, pytestconfig)
+
+
+def test_transpose(benchmark, benchmark_run, transpose_case, pytestconfig):
+    check_and_time(benchmark, benchmark_run, transpose_case, pytestconfig)
+
+
+def check_and_time(benchmark, benchmark_run, case, pytestconfig):
+    bench = benchmark_run.bench_for(case.job)
     if reason := bench.why_not(case.kernel):
         pytest.skip(reason)
     trial = bench.prepare(case.kernel)

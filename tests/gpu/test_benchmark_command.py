@@ -52,6 +52,15 @@ def test_a_wrong_kernel_fails_and_gets_no_timing(run, tmp_path, sabotage):
     assert [key.backend for key in result.timings] == ["triton", "cublas"]
 
 
+def test_a_transpose_is_timed_against_a_copy(tmp_path):
+    work = ("--transpose=2048x4096", "--dtype=fp32", "-k", "vectorized or copy")
+    done = run_pytest(*work, f"--benchmark-storage={tmp_path}")
+    assert "3 passed" in done.stdout, done.stdout
+    assert "skipped" not in done.stdout
+    assert done.stdout.splitlines()[-1].startswith("torch copy")
+    assert {key.op for key in load_run(*saved(tmp_path)).timings} == {"transpose"}
+
+
 def test_a_faulting_kernel_stops_the_run_and_is_named(run, tmp_path):
     done = run("--benchmark-only", sabotage="fault")
     assert done.returncode == 1, done.stdout

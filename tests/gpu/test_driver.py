@@ -5,7 +5,7 @@ import ctypes
 import pytest
 import torch
 
-from gemm_suite.cuda.driver import Function
+from gemm_suite.cuda.driver import load_functions
 from gemm_suite.cuda.errors import DriverError
 from gemm_suite.cuda.nvrtc import compile_source
 from gemm_suite.cuda.sources import Source
@@ -29,7 +29,8 @@ def report(shared_bytes, blocks, **options):
     device = describe_device(out.device)
     binary = compile_source(Source("report.cu", REPORTER, {}), device.arch, {"BYTES": shared_bytes})
     with primary_context(out.device):
-        Function(binary, device).launch(blocks, [ctypes.c_void_p(out.data_ptr())], **options)
+        (kernel,) = load_functions(binary, device)
+        kernel.launch(blocks, [ctypes.c_void_p(out.data_ptr())], **options)
     return out.tolist()
 
 

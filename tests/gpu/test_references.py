@@ -12,6 +12,8 @@ CUTLASS = [kernel for kernel in gemm_suite.kernels() if kernel.backend == "cutla
 FORMS = {
     "bf16-nt": (torch.bfloat16, torch.bfloat16, True),
     "fp16_to_fp32-nn": (torch.float16, torch.float32, False),
+    "fp32-nn": (torch.float32, torch.float32, False),
+    "fp32-nt": (torch.float32, torch.float32, True),
 }
 
 
@@ -25,15 +27,23 @@ def built():
 
 
 @pytest.mark.usefixtures("built")
-@pytest.mark.parametrize("form", FORMS)
-@pytest.mark.parametrize("kernel", CUTLASS, ids=lambda kernel: kernel.stage)
+@pytest.mark.parametrize(
+    ("kernel", "form"),
+    [
+        pytest.param(kernel, form, id=f"{kernel.stage}-{form}")
+        for kernel in CUTLASS
+        for form, (dtype, *_) in FORMS.items()
+        if dtype in kernel.candidates[0].dtypes
+    ],
+)
 def test_cutlass_is_exact(kernel, form):
     dtype, out_dtype, b_transposed = FORMS[form]
     a, b = framed_inputs(300, 520, 200, dtype, b_transposed)
     if reason := kernel.why_not(a, b):
         pytest.skip(reason)
     assert_exact_and_contained(lambda out: kernel(a, b, out=out), a, b, out_dtype)
-    assert "multiples of 8" in kernel.why_not(a[:, :199], b[:199])
+    if dtype != torch.float32:
+        assert "multiples of 8" in kernel.why_not(a[:, :199], b[:199])
 
 
 def test_cublas_writes_fp32_from_fp16():

@@ -1,18 +1,17 @@
 """Every stage, in both languages, through `kernels()`."""
 
-import dataclasses
-
 import pytest
 import torch
 
 import gemm_suite
-from gemm_suite.measuring.check import Checker
+from gemm_suite.measuring.check import ProductChecker
 from gemm_suite.registry.stages import STAGES
-from gemm_suite.triton_kernels.common.device import describe_device
-from gemm_suite.triton_kernels.common.problem import DTYPE_NAMES, Problem
+from gemm_suite.triton_kernels.common.problem import DTYPE_NAMES
+from tests.gpu.requirements import require_memory, supported_dtype
 from tests.operands import assert_exact, assert_exact_and_contained, framed_inputs, integers
 
-TWINS = [k for k in gemm_suite.kernels() if k.backend in ("cuda", "triton") and k.stage != "matmul"]
+PRODUCTS = [kernel for kernel in gemm_suite.kernels() if kernel.op == "matmul"]
+TWINS = [k for k in PRODUCTS if k.backend in ("cuda", "triton") and k.stage != "matmul"]
 SHAPES = [
     (1, 1, 1),
     (1, 8, 1),
@@ -20,9 +19,10 @@ SHAPES = [
     (129, 257, 65),
     (129, 264, 65),
     (256, 256, 16),  # K is shorter than the pipeline
-    (384, 1280, 192),  # 3×5 tiles
+    (384, 1280, 2064),  # 3×5 tiles, and enough steps to split
     (768, 3072, 128),  # 6×12 tiles
-    (2320, 4112, 336),  # several tiles for each SM, and rings that wrap in mid-tile
+    (1537, 2057, 65),  # ragged, in the largest tiles
+    (2320, 4112, 1040),  # several tiles for each SM, and rings that wrap in mid-tile
     (0, 64, 64),
     (64, 0, 64),
     (64, 64, 0),
@@ -35,30 +35,21 @@ def gemm_of(kernel):
     return kernel.candidates[0]
 
 
-def this_device():
-    return describe_device(torch.device("cuda", torch.cuda.current_device()))
-
-
-def supported_dtype(gemm):
-    dtype = gemm.dtypes[0]
-    if reason := gemm.why_not_on(Problem(256, 256, 256, dtype, dtype, False), this_device()):
-        pytest.skip(reason)
-    return dtype
-
-
 def forms():
+    """Every pair of input type, output type and layout occurs."""
+    bf16, fp16, fp32 = torch.bfloat16, torch.float16, torch.float32
+    forms = [(bf16, bf16, "nt"), (bf16, fp32, "nn"), (fp16, fp16, "nn"), (fp16, fp32, "nt")]
     for kernel in TWINS:
-        for dtype in gemm_of(kernel).dtypes:
-            for out_dtype in dict.fromkeys([dtype, torch.float32]):
-                for layout in ("nn", "nt") if gemm_of(kernel).needs.takes_transposed_b else ("nn",):
-                    types = f"{DTYPE_NAMES[dtype]}_to_{DTYPE_NAMES[out_dtype]}"
-                    name = f"{kernel.stage}-{kernel.backend}-{types}-{layout}"
-                    yield pytest.param(kernel, dtype, out_dtype, layout == "nt", id=name)
+        for dtype, out_dtype, layout in [*forms, (fp32, fp32, "nn")]:
+            if dtype in gemm_of(kernel).dtypes:
+                types = f"{DTYPE_NAMES[dtype]}_to_{DTYPE_NAMES[out_dtype]}"
+                name = f"{kernel.stage}-{kernel.backend}-{types}-{layout}"
+                yield pytest.param(kernel, dtype, out_dtype, layout == "nt", id=name)
 
 
 @pytest.mark.parametrize(("kernel", "dtype", "out_dtype", "b_transposed"), list(forms()))
 def test_is_exact_and_stays_inside_its_views(kernel, dtype, out_dtype, b_transposed):
-    supported_dtype(gemm_of(kernel))
+    supported_dtype(gemm_of(kernel), dtype)
     for m, n, k in SHAPES:
         a, b = framed_inputs(m, n, k, dtype, b_transposed)
 
@@ -78,15 +69,14 @@ def test_repeats_bit_for_bit_on_a_side_stream(kernel):
     with torch.cuda.stream(torch.cuda.Stream()):
         a, b = (torch.randn(s, device="cuda", dtype=dtype) for s in ((256, 16384), (16384, 256)))
         first, *rest = (kernel(a, b) for _ in range(200))
-        Checker(a, b, dtype).compare(first)
+        ProductChecker(a, b, dtype).compare(first)
         assert all(torch.equal(first, again) for again in rest)
 
 
 @every_twin
 def test_reads_rows_past_32_bit_offsets(kernel):
     dtype = supported_dtype(gemm_of(kernel))
-    if torch.cuda.mem_get_info()[0] < 10 << 30:
-        pytest.skip("needs 10 GiB of GPU memory")
+    require_memory(14)
     a = torch.empty_strided((3, 64), (2**30, 1), dtype=dtype, device="cuda")
     a.copy_(integers(3, 64))
     b = integers(64, 64, dtype=dtype)
@@ -98,8 +88,7 @@ def test_reads_rows_past_32_bit_offsets(kernel):
 @every_twin
 def test_writes_rows_past_32_bit_offsets(kernel):
     dtype = supported_dtype(gemm_of(kernel))
-    if torch.cuda.mem_get_info()[0] < 10 << 30:
-        pytest.skip("needs 10 GiB of GPU memory")
+    require_memory(14)
     a, b = integers(32769, 16, dtype=dtype), integers(16, 65536, dtype=dtype)
     last_rows = kernel(a, b)[-130:].clone()
     torch.cuda.empty_cache()
@@ -113,7 +102,8 @@ def test_refuses_with_the_reason_that_why_not_gives(kernel):
     x = integers(64, 64, dtype=dtype)
     refused = {"inputs": (x.to(other), x.to(other)), "row-major": (x.T, x), "K differs": (x, x[1:])}
     if gemm_of(kernel).needs.aligned_inputs:
-        refused["aligned to 16 bytes"] = (integers(64, 511), integers(511, 64))
+        odd = integers(64, 511, dtype=dtype)
+        refused["aligned to 16 bytes"] = (odd, odd.T.contiguous())
     for rule, inputs in refused.items():
         with pytest.raises(ValueError, match=rule) as error:
             kernel(*inputs)
@@ -130,13 +120,30 @@ def test_multistage_takes_any_depth_that_fits(backend):
         gemm.configured(stages=50)(a, b)
 
 
+@pytest.mark.parametrize(
+    "kernel",
+    [kernel for kernel in TWINS if not gemm_of(kernel).needs.aligned_inputs],
+    ids=lambda k: f"{k.stage}-{k.backend}",
+)
+def test_takes_misaligned_rows_unless_it_says_otherwise(kernel):
+    dtype = supported_dtype(gemm_of(kernel))
+    a = integers(1537 * 67 + 1, dtype=dtype)[1:].view(1537, 67)
+    b = integers(67, 2057, dtype=dtype)
+    assert_exact(kernel(a, b), a, b)
+
+
 @pytest.mark.parametrize("backend", ["cuda", "triton"])
-@pytest.mark.parametrize("b_transposed", [False, True])
-def test_multistage_tiles_for_a_gpu_with_99_kb(backend, b_transposed):
-    gemm = getattr(STAGES["hilbert_order"], backend)
-    a, b = framed_inputs(300, 528, 1008, supported_dtype(gemm), b_transposed)
-    small = dataclasses.replace(this_device(), shared_bytes=99 * 1024)
-    assert_exact_and_contained(lambda out: gemm.run(a, b, out, small), a, b, a.dtype)
+def test_stream_k_does_not_deadlock_when_streams_compete_for_the_sms(backend):
+    gemm = getattr(STAGES["stream_k"], backend)
+    a, b = framed_inputs(2320, 4112, 2064, supported_dtype(gemm), b_transposed=True)
+    streams, results = [torch.cuda.Stream() for _ in range(4)], []
+    torch.cuda.synchronize()
+    for stream in streams * 10:
+        with torch.cuda.stream(stream):
+            results.append(gemm(a, b))
+    torch.cuda.synchronize()
+    assert_exact(results[0], a, b)
+    assert all(torch.equal(results[0], result) for result in results)
 
 
 @pytest.mark.parametrize("bn", [64, 128])

@@ -10,6 +10,7 @@ import triton
 from triton.backends.compiler import GPUTarget
 
 from gemm_suite.cuda.gemm import CudaGemm
+from gemm_suite.cuda.transpose import CudaTranspose
 from gemm_suite.triton_kernels.common.device import Device
 
 H100 = Device(90, sm_count=132, shared_bytes=227 * 1024)
@@ -31,8 +32,9 @@ class Compiled:
     shared_bytes: int
 
     def uses(self, instruction):
-        code = re.sub(r"//.*", "", self.ptx)
-        return re.search(rf"(?<![\w.]){re.escape(instruction)}", code) is not None
+        code = re.sub(r"[ \t]+", " ", re.sub(r"//.*", "", self.ptx))
+        pattern = re.escape(instruction).replace(r"\*", r"[\w.:]*")
+        return re.search(rf"(?<![\w.]){pattern}", code) is not None
 
     def dump(self, option):
         with tempfile.NamedTemporaryFile(suffix=".cubin") as file:
@@ -43,7 +45,7 @@ class Compiled:
 
     def stack_bytes(self):
         """Spilled registers, and arrays that did not fit in registers, live on the stack."""
-        return int(re.search(r"STACK:(\d+)", self.dump("--dump-resource-usage"))[1])
+        return sum(map(int, re.findall(r"STACK:(\d+)", self.dump("--dump-resource-usage"))))
 
 
 @dataclass(frozen=True)
@@ -60,20 +62,38 @@ class StandInDriver:
         return GPUTarget("cuda", self.device.capability, 32)
 
 
-def compile_for(gemm, problem, device):
-    if isinstance(gemm, CudaGemm):
-        binary = gemm.compile(problem, device)
-        return Compiled(binary.ptx, binary.cubin, binary.dynamic_shared_bytes)
+def empty(rows, cols, dtype):
+    return torch.empty(rows, cols, dtype=dtype, device="meta")
 
-    def empty(rows, cols, dtype=problem.dtype):
-        return torch.empty(rows, cols, dtype=dtype, device="meta")
 
-    m, n, k = problem.m, problem.n, problem.k
-    b = empty(n, k).T if problem.b_transposed else empty(k, n)
-    launch = gemm.plan(empty(m, k), b, empty(m, n, problem.out_dtype), device)
+def compile_cuda(source, device):
+    binary = source.compile(device)
+    return Compiled(binary.ptx, binary.cubin, binary.dynamic_shared_bytes)
+
+
+def compile_triton(launches, device):
+    """The PTX of all, and the rest of the first."""
     triton.runtime.driver.set_active(StandInDriver(device))
     try:
-        kernel = gemm.kernel.warmup(*launch.arguments, grid=(launch.blocks,), **launch.options)
+        kernels = [x.kernel.warmup(*x.arguments, grid=(x.programs,), **x.options) for x in launches]
     finally:
         triton.runtime.driver.set_active(None)
-    return Compiled(kernel.asm["ptx"], kernel.asm["cubin"], kernel.metadata.shared)
+    ptx = "".join(kernel.asm["ptx"] for kernel in kernels)
+    return Compiled(ptx, kernels[0].asm["cubin"], kernels[0].metadata.shared)
+
+
+def compile_for(gemm, problem, device):
+    if isinstance(gemm, CudaGemm):
+        return compile_cuda(gemm.source(problem, device), device)
+    m, n, k, dtype = problem.m, problem.n, problem.k, problem.dtype
+    b = empty(n, k, dtype).T if problem.b_transposed else empty(k, n, dtype)
+    launches = gemm.plan(empty(m, k, dtype), b, empty(m, n, problem.out_dtype), device)
+    return compile_triton(launches, device)
+
+
+def compile_transpose(transpose, dtype, device):
+    if isinstance(transpose, CudaTranspose):
+        return compile_cuda(transpose.source(dtype), device)
+    return compile_triton(
+        [transpose.plan(empty(4096, 4096, dtype), empty(4096, 4096, dtype))], device
+    )

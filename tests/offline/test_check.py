@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from gemm_suite.measuring import check
-from gemm_suite.measuring.check import Checker, WrongResult
+from gemm_suite.measuring.check import ExactChecker, ProductChecker, WrongResult
 
 pytestmark = pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16, torch.float32])
 
@@ -38,7 +38,7 @@ FAULTS = {
 @pytest.mark.parametrize("k", [1, 64, 65536])
 def test_accepts_fp32_accumulation_and_reports_its_error(dtype, k):
     a, b = operands(dtype, k)
-    error = Checker(a, b, dtype).check(lambda out: out.copy_(product(a, b)))
+    error = ProductChecker(a, b, dtype).check(lambda out: out.copy_(product(a, b)))
     exact = a.double() @ b.double()
     assert error == pytest.approx(float((product(a, b).to(dtype) - exact).norm() / exact.norm()))
 
@@ -50,7 +50,7 @@ def test_rejects_a_kernel_that(dtype, k, fault, monkeypatch):
     a, b = operands(dtype, k)
     kernel, message = FAULTS[fault]
     with pytest.raises(WrongResult, match=message):
-        Checker(a, b, dtype).check(lambda out: kernel(a, b, out))
+        ProductChecker(a, b, dtype).check(lambda out: kernel(a, b, out))
 
 
 def test_rejects_less_precision_than_was_asked_for(dtype):
@@ -64,4 +64,14 @@ def test_rejects_less_precision_than_was_asked_for(dtype):
             out += product(a[:, k : k + 16], b[k : k + 16]).to(dtype)
 
     with pytest.raises(WrongResult):
-        Checker(a, b, dtype).check(cheat)
+        ProductChecker(a, b, dtype).check(cheat)
+
+
+def test_a_transpose_must_be_exact(dtype):
+    x = torch.randn(5, 7).to(dtype)
+    checker = ExactChecker(x.T)
+    assert checker.check(lambda out: out.copy_(x.T)) == 0
+    with pytest.raises(WrongResult, match=r"element \(0, 1\)"):
+        checker.check(lambda out: out.copy_(x.view(7, 5)))
+    with pytest.raises(WrongResult, match=r"\(6, 0\) is NaN or was never written"):
+        checker.check(lambda out: out[:-1].copy_(x.T[:-1]))

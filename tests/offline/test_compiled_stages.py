@@ -1,6 +1,7 @@
 """Every twin compiles wherever it claims to run, and its code proves its name."""
 
 import itertools
+import re
 
 import pytest
 import torch
@@ -8,9 +9,9 @@ import torch
 import gemm_suite
 from gemm_suite.cuda.errors import CompileError
 from gemm_suite.cuda.sources import CUDA_SRC
-from gemm_suite.registry.stages import STAGES
+from gemm_suite.registry.stages import STAGES, TRANSPOSES
 from gemm_suite.triton_kernels.common.problem import Problem
-from tests.offline.compiling import DEVICES, H100, compile_for
+from tests.offline.compiling import DEVICES, H100, compile_for, compile_transpose
 
 BACKENDS = ("cuda", "triton")
 
@@ -20,16 +21,12 @@ def cube(dtype, out_dtype=None, b_transposed=False):
 
 
 def claims():
-    """Every form of the operands on the H100, and the plainest on the other GPUs."""
+    """Every pair of types and layout on the H100, and the plainest on the other GPUs."""
     for (name, stage), backend, device in itertools.product(STAGES.items(), BACKENDS, DEVICES):
         gemm = getattr(stage, backend)
-        layouts = (False, True) if gemm.needs.takes_transposed_b else (False,)
-        problems = [
-            cube(dtype, out_dtype, b_transposed)
-            for dtype in gemm.dtypes
-            for out_dtype in dict.fromkeys([dtype, torch.float32])
-            for b_transposed in layouts
-        ]
+        fp16, bf16, fp32 = torch.float16, torch.bfloat16, torch.float32
+        problems = [cube(fp16), cube(bf16, bf16, True), cube(bf16, fp32), cube(fp16, fp32, True)]
+        problems = [cube(fp32)] if fp32 in gemm.dtypes else problems
         for problem in problems if device == H100 else problems[:1]:
             if not gemm.why_not_on(problem, device):
                 types = f"{problem.dtype}-{problem.out_dtype}".replace("torch.", "")
@@ -40,7 +37,20 @@ def claims():
 
 @pytest.mark.parametrize(("stage", "backend", "problem", "device"), list(claims()))
 def test_compiles_fits_and_has_the_instructions_of_its_entry(stage, backend, problem, device):
-    compiled = compile_for(getattr(stage, backend), problem, device)
+    assert_as_claimed(compile_for(getattr(stage, backend), problem, device), stage, backend, device)
+
+
+@pytest.mark.parametrize("device", DEVICES, ids=lambda device: device.arch)
+@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize("name", TRANSPOSES)
+def test_a_transpose_does_too(name, backend, device):
+    stage = TRANSPOSES[name]
+    for dtype in (torch.float16, torch.float32):
+        compiled = compile_transpose(getattr(stage, backend), dtype, device)
+        assert_as_claimed(compiled, stage, backend, device)
+
+
+def assert_as_claimed(compiled, stage, backend, device):
     claim = getattr(stage, f"{backend}_ptx")
     assert [name for name in claim.has if not compiled.uses(name)] == []
     assert [name for name in claim.lacks if compiled.uses(name)] == []
@@ -51,7 +61,7 @@ def test_compiles_fits_and_has_the_instructions_of_its_entry(stage, backend, pro
 
 @pytest.mark.parametrize("name", [n for n, stage in STAGES.items() if stage.cuda.needs.hopper_only])
 def test_ptxas_neither_serializes_wgmma_nor_ignores_setmaxnreg(name):
-    log = STAGES[name].cuda.compile(cube(torch.bfloat16), H100).log
+    log = STAGES[name].cuda.source(cube(torch.bfloat16), H100).compile(H100).log
     assert "registers" in log, "the log must be ptxas's"
     assert "Performance Loss" not in log
     assert "ignored" not in log
@@ -59,9 +69,15 @@ def test_ptxas_neither_serializes_wgmma_nor_ignores_setmaxnreg(name):
 
 @pytest.mark.parametrize("backend", BACKENDS)
 def test_no_twin_is_an_alias_of_another(backend):
-    twins = [k.candidates[0] for k in gemm_suite.kernels() if k.backend == backend][:-1]
-    listings = [compile_for(gemm, cube(gemm.dtypes[0]), H100).dump("--dump-sass") for gemm in twins]
-    bodies = {listing.partition(".headerflags")[2] for listing in listings}
+    twins = [k for k in gemm_suite.kernels() if k.backend == backend and k.stage != "matmul"]
+
+    def compiled(kernel):
+        (form,) = kernel.candidates
+        if kernel.op == "transpose":
+            return compile_transpose(form, torch.float32, H100)
+        return compile_for(form, cube(form.dtypes[0]), H100)
+
+    bodies = {compiled(k).dump("--dump-sass").partition(".headerflags")[2] for k in twins}
     assert len(bodies) == len(twins)
 
 
@@ -76,13 +92,25 @@ def test_impossible_configs_are_refused_with_the_rule():
     gemm, problem = STAGES["multistage"].cuda, cube(torch.float16)
     assert "shared memory for 5 stages" in gemm.configured(stages=5).why_not_on(problem, H100)
     with pytest.raises(CompileError, match="the warps must divide the tile"):
-        gemm.configured(warps=6).compile(problem, H100)
+        compile_for(gemm.configured(warps=6), problem, H100)
+    with pytest.raises(CompileError, match="the thread tiles must divide the warp tile"):
+        compile_for(STAGES["warp_tiled"].cuda.configured(bm=96), cube(torch.float32), H100)
     with pytest.raises(ValueError, match="stages must be a positive integer"):
-        gemm.configured(stages=0).compile(problem, H100)
+        compile_for(gemm.configured(stages=0), problem, H100)
 
 
-def test_each_stage_is_one_cuda_file_one_triton_file_and_one_entry():
-    stems = [stage.cuda.stem for stage in STAGES.values()]
-    assert sorted(path.stem for path in CUDA_SRC.glob("gemm/*.cu")) == stems
-    assert sorted(p.stem for p in CUDA_SRC.parent.glob("triton_kernels/gemm/s*.py")) == stems
-    assert all(stage.cuda.needs == stage.triton.needs for stage in STAGES.values())
+def test_the_switches_of_the_last_fp32_stage_switch():
+    gemm, problem = STAGES["pipelined"].cuda, cube(torch.float32)
+    block_wide = compile_for(gemm.configured(partial_barriers=False), problem, H100)
+    assert block_wide.uses("bar.sync 0")
+    assert not block_wide.uses("bar.sync %r")
+    thread_counts = re.findall(r"bar\.sync %r\d+, (\d+)", compile_for(gemm, problem, H100).ptx)
+    assert set(thread_counts) == {"128", "64"}  # half and a quarter of 256
+
+
+@pytest.mark.parametrize(("folder", "stages"), [("gemm", STAGES), ("transpose", TRANSPOSES)])
+def test_each_stage_is_one_cuda_file_one_triton_file_and_one_entry(folder, stages):
+    stems = [stage.cuda.stem for stage in stages.values()]
+    assert sorted(path.stem for path in CUDA_SRC.glob(f"{folder}/*.cu")) == stems
+    twins = CUDA_SRC.parent.glob(f"triton_kernels/{folder}/[st]*.py")
+    assert sorted(path.stem for path in twins) == stems

@@ -6,30 +6,58 @@ import pytest
 import torch
 from triton.experimental.gluon._runtime import GluonJITFunction
 
-from gemm_suite.registry.stages import STAGES
+from gemm_suite.registry.stages import STAGES, TRANSPOSES
 from gemm_suite.triton_kernels.api import DISPATCHER
 from tests.offline.compiling import H100
 from tests.operands import assert_exact, assert_exact_and_contained, framed_inputs, integers
 
-PLAIN = [
-    name for name, stage in STAGES.items() if not isinstance(stage.triton.kernel, GluonJITFunction)
-]
 THREE_SMS = dataclasses.replace(H100, sm_count=3)
 
 
+def plain(stages):
+    return [
+        n for n, stage in stages.items() if not isinstance(stage.triton.kernel, GluonJITFunction)
+    ]
+
+
 def run_stage(name, shape, b_transposed, fp32_out):
-    gemm = STAGES[name].triton.configured(bm=32, bn=32, bk=32, group_m=2)
+    gemm = STAGES[name].triton.configured(bm=64, bn=64, bk=32, group_m=2)
     dtype = gemm.dtypes[-1]
     a, b = framed_inputs(*shape, dtype, b_transposed, device="cpu")
     out_dtype = torch.float32 if fp32_out else dtype
     assert_exact_and_contained(lambda out: gemm.run(a, b, out, THREE_SMS), a, b, out_dtype)
 
 
-@pytest.mark.parametrize("shape", [(1, 8, 1), (32, 32, 32), (65, 136, 97)], ids=str)
+@pytest.mark.parametrize("shape", [(1, 8, 1), (64, 64, 32), (129, 264, 97)], ids=str)
 @pytest.mark.parametrize(("b_transposed", "fp32_out"), [(False, False), (True, True)])
-@pytest.mark.parametrize("name", PLAIN)
+@pytest.mark.parametrize("name", plain(STAGES))
 def test_stage_is_exact_and_stays_inside_its_views(interpret, name, shape, b_transposed, fp32_out):
     interpret(run_stage, name, shape, b_transposed, fp32_out)
+
+
+def run_stream_k(sm_count):
+    gemm, device = STAGES["stream_k"].triton, dataclasses.replace(H100, sm_count=sm_count)
+    gemm = gemm.configured(bm=32, bn=32, bk=16)
+    a, b = framed_inputs(65, 72, 530, torch.float16, True, device="cpu")
+    assert_exact_and_contained(lambda out: gemm.run(a, b, out, device), a, b, torch.float32)
+
+
+@pytest.mark.parametrize("sm_count", [4, 5, 9, 31, 50])
+def test_stream_k_hands_sums_over_however_the_tiles_divide(interpret, sm_count):
+    interpret(run_stream_k, sm_count)
+
+
+def run_transpose(name, shape):
+    x = torch.randn(shape)
+    out = torch.empty(shape[::-1])
+    TRANSPOSES[name].triton.run(x, out, H100)
+    assert torch.equal(out, x.T)
+
+
+@pytest.mark.parametrize("shape", [(16, 48), (48, 16), (33, 65), (1, 4097)], ids=str)
+@pytest.mark.parametrize("name", plain(TRANSPOSES))
+def test_transpose_is_exact(interpret, name, shape):
+    interpret(run_transpose, name, shape)
 
 
 def dispatch_awkward_views(dtype, n, capability):
@@ -48,7 +76,9 @@ def dispatch_awkward_views(dtype, n, capability):
         (torch.float16, 40, 90, "persistent"),
         (torch.float16, 41, 90, "tma_wgmma"),
         (torch.float16, 40, 86, "swizzled_order"),
-        (torch.float32, 40, 90, "shared_tiling"),
+        (torch.float32, 40, 90, "pipelined"),
+        (torch.float16, 40, 75, "wmma"),
+        (torch.float32, 40, 75, "register_tile_2d"),
     ],
 )
 def test_matmul_picks_a_stage_and_adapts_its_operands(interpret, dtype, n, capability, stage):

@@ -32,7 +32,7 @@ def forbid_compiling(monkeypatch):
 
 def test_a_binary_knows_its_launch():
     binary = build()
-    assert (binary.kernel_name, binary.threads, binary.dynamic_shared_bytes) == ("put", 64, 0)
+    assert (binary.kernels, binary.dynamic_shared_bytes) == ({"put": 64}, 0)
     assert binary.cubin.startswith(b"\x7fELF")
     assert "1001" in binary.ptx
 

@@ -44,9 +44,10 @@ def test_matmul_names_the_cause(package, cause):
 
 def test_every_contender_refuses_cpu_tensors():
     for kernel in gemm_suite.kernels():
-        assert "CUDA device" in kernel.why_not(SQUARE, SQUARE)
+        inputs = [SQUARE] * (2 if kernel.op == "matmul" else 1)
+        assert "CUDA device" in kernel.why_not(*inputs)
         with pytest.raises(ValueError, match="CUDA device"):
-            kernel(SQUARE, SQUARE)
+            kernel(*inputs)
 
 
 @pytest.mark.parametrize(
@@ -77,4 +78,6 @@ def test_other_gpus_get_the_reason():
     turing, ampere = DEVICES[:2]
     assert "Hopper" in STAGES["persistent"].cuda.why_unsupported(SQUARE, SQUARE, None, ampere)
     assert DISPATCHER.why_unsupported(SQUARE, SQUARE, None, ampere) is None
-    assert "needs sm_80 or later" in DISPATCHER.why_unsupported(SQUARE, SQUARE, None, turing)
+    bf16 = SQUARE.bfloat16()
+    assert "needs sm_80 or later" in DISPATCHER.why_unsupported(bf16, bf16, None, turing)
+    assert DISPATCHER.why_unsupported(SQUARE, SQUARE, None, turing) is None

@@ -3,9 +3,10 @@ from argparse import Namespace
 import pytest
 import torch
 
+import gemm_suite
 from gemm_suite.measuring.cases import cases
-from gemm_suite.measuring.options import find_gpu, selected_problems
-from gemm_suite.measuring.shapes import SHAPE_SETS, parse_shapes
+from gemm_suite.measuring.options import find_gpu, selected_jobs
+from gemm_suite.measuring.shapes import SHAPE_SETS, parse_shapes, parse_sides
 
 GPUS = ["NVIDIA H100 80GB HBM3", "NVIDIA H100 80GB HBM3", "NVIDIA GeForce RTX 4090"]
 
@@ -48,13 +49,30 @@ def test_a_bad_gpu_lists_the_choices(wanted, fault):
         find_gpu(wanted, GPUS)
 
 
+def jobs(**options):
+    return selected_jobs(
+        Namespace(**dict.fromkeys(["shape", "transpose", "dtype", "layout"]) | options)
+    )
+
+
 def test_repeats_are_timed_once():
-    options = Namespace(shape=[(8, 8, 8)] * 2, dtype=[torch.float16] * 2, layout=["nn", "nt", "nn"])
-    assert [problem.b_transposed for problem in selected_problems(options)] == [False, True]
+    selected = jobs(shape=[(8, 8, 8)] * 2, dtype=[torch.float16] * 2, layout=["nn", "nt", "nn"])
+    assert [job.layout for job in selected] == ["nn", "nt"]
+
+
+def test_naming_one_operation_leaves_out_the_other():
+    assert {job.op for job in jobs(shape=[(8, 8, 8)])} == {"matmul"}
+    assert {job.shape for job in jobs(transpose=[parse_sides("16x48")])} == {(16, 48)}
+    with pytest.raises(ValueError, match="ROWSxCOLUMNS"):
+        parse_sides("8x8x8")
+
+
+def test_the_default_run_has_every_contender():
+    assert {case.kernel for case in cases(jobs())} > set(gemm_suite.kernels())
 
 
 def test_benchmark_ids_are_unique_and_stable():
-    default = cases(selected_problems(Namespace(shape=None, dtype=None, layout=None)))
+    default = cases(jobs())
     ids = [case.key.id for case in default]
     assert len(set(ids)) == len(ids)
     assert {
@@ -63,5 +81,6 @@ def test_benchmark_ids_are_unique_and_stable():
         "bf16-8192x8192x8192-nt-cooperative-cutlass",
         "fp32-4096x4096x4096-nn-shared_tiling-triton",
         "fp32-4096x4096x4096-nn-default-cublas",
+        "bf16-8192x8192-transpose-vectorized-cuda",
     } <= set(ids)
     assert "fp32-4096x4096x4096-nn-persistent-cuda" not in ids

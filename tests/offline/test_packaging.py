@@ -18,10 +18,11 @@ from gemm_suite.triton_kernels.common.device import Device
 from gemm_suite.triton_kernels.common.problem import Problem
 
 problem = Problem(256, 256, 256, torch.float16, torch.float16, True)
-binary = STAGES["persistent"].cuda.compile(problem, Device(90, 132, 232448))
+device = Device(90, 132, 232448)
+binary = STAGES["persistent"].cuda.source(problem, device).compile(device)
 assert gemm_suite.kernels() and not torch.cuda.is_initialized()
 assert "pytest" not in sys.modules
-print(gemm_suite.__file__, binary.kernel_name)
+print(gemm_suite.__file__, *binary.kernels)
 """
 
 IMPORT_THE_COPY = """

@@ -7,7 +7,7 @@ import torch
 import triton
 
 from gemm_suite.cuda.errors import CompileError
-from gemm_suite.references import cublas, cutlass, nvcc
+from gemm_suite.references import cublas, cute, cutlass, nvcc
 from gemm_suite.triton_kernels.common.problem import Problem
 from tests.offline.compiling import H100
 
@@ -30,6 +30,11 @@ def test_cutlass_builds_once_and_uses_the_tensor_cores(tmp_path, monkeypatch):
         assert hasattr(ctypes.CDLL(build.library()), "run_gemm")
         command = [triton.knobs.nvidia.cuobjdump.path, "--dump-sass", build.library()]
         assert instruction in subprocess.check_output(command, text=True)
+
+
+def test_the_cute_transposes_build():
+    library = cute.CANDIDATES["swizzled"][0].build(torch.float32, H100).library()
+    assert hasattr(ctypes.CDLL(library), "run_transpose")
 
 
 def test_a_failed_build_carries_the_log():

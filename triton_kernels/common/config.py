@@ -1,10 +1,12 @@
 """The compile-time choices of a tiled kernel. A name means the same in every stage and language."""
 
-from dataclasses import asdict, dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, fields
 
 import torch
 import triton
 
+from .device import Device
 from .problem import Problem
 
 
@@ -13,24 +15,54 @@ class Config:
     bm: int
     """A block computes a BM×BN tile of C, in steps of BK along K."""
     bn: int
-    bk: int
-    warps: int
+    bk: int = 1
+    warps: int = 1
     """Warps that multiply. A producer is extra."""
     stages: int = 1
     """Pipeline depth: how many steps' slabs of A and B shared memory holds."""
     group_m: int = 1
     """Rows of tiles in one band of the swizzled tile order."""
+    cluster: int = 1
+    """Blocks that share their slabs of B."""
+    hilbert: bool = False
+    """This and the next are the switches of the last fp32 stage."""
+    partial_barriers: bool = False
 
     def __post_init__(self) -> None:
-        for name, value in asdict(self).items():
+        for name, value in ((f.name, getattr(self, f.name)) for f in fields(self) if f.type is int):
             if not isinstance(value, int) or value < 1:
                 raise ValueError(f"{name} must be a positive integer, got {value!r}")
 
     def __str__(self) -> str:
-        return " ".join(f"{name}={value}" for name, value in asdict(self).items())
+        chosen = (f.name for f in fields(self) if getattr(self, f.name) != f.default)
+        return " ".join(f"{name}={getattr(self, name)}" for name in chosen)
+
+    def constants(self, b_transposed: bool = False) -> dict[str, int]:
+        """Under the names that kernels use."""
+        values = {**vars(self), "b_transposed": b_transposed}
+        return {name.upper(): int(value) for name, value in values.items()}
 
     def tile_count(self, problem: Problem) -> int:
         return int(triton.cdiv(problem.m, self.bm) * triton.cdiv(problem.n, self.bn))
 
+    def step_count(self, problem: Problem) -> int:
+        return int(triton.cdiv(problem.k, self.bk))
+
     def pipeline_bytes(self, dtype: torch.dtype) -> int:
         return self.stages * (self.bm + self.bn) * self.bk * dtype.itemsize
+
+
+ChooseConfig = Callable[[Problem, Device], Config]
+
+
+def best_fit(*largest_first: Config) -> ChooseConfig:
+    """Chooses the first that fits in shared memory and has tiles for half the SMs, or the last."""
+
+    def choose(problem: Problem, device: Device) -> Config:
+        for config in largest_first[:-1]:
+            fits = config.pipeline_bytes(problem.dtype) < device.shared_bytes
+            if fits and 2 * config.tile_count(problem) >= device.sm_count:
+                return config
+        return largest_first[-1]
+
+    return choose

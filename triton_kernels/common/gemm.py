@@ -1,16 +1,16 @@
 """The interface of anything that multiplies two matrices."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from dataclasses import asdict, dataclass, field, replace
-from typing import Self
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import torch
 
-from .config import Config
+from .config import ChooseConfig
 from .device import Device, describe_device, primary_context
 from .needs import Needs
 from .operands import require_tensors, why_no_product
+from .partition import Partition
 from .problem import Problem
 
 
@@ -68,15 +68,14 @@ class TiledGemm(Gemm):
     """One kernel, and a pure function that picks its tiles."""
 
     needs: Needs
-    choose_config: Callable[[Problem, Device], Config]
-    persistent: bool = field(default=False, kw_only=True)
-    """One block per SM instead of one per tile."""
+    choose_config: ChooseConfig
+    partition: Partition = field(default_factory=Partition, kw_only=True)
 
     @property
     def dtypes(self) -> tuple[torch.dtype, ...]:
         return self.needs.dtypes
 
-    def configured(self, **changes: int) -> Self:
+    def configured(self, **changes: Any) -> Self:
         """The same kernel with some fields of its `Config` fixed, such as `stages=2`."""
         choose = self.choose_config
         return replace(self, choose_config=lambda p, device: replace(choose(p, device), **changes))
@@ -106,12 +105,3 @@ class TiledGemm(Gemm):
 
     def describe(self, a: torch.Tensor, b: torch.Tensor, out: torch.Tensor, device: Device) -> str:
         return str(self.choose_config(Problem.of(a, b, out), device))
-
-    def blocks(self, problem: Problem, config: Config, device: Device) -> int:
-        tiles = config.tile_count(problem)
-        return min(tiles, device.sm_count) if self.persistent else tiles
-
-    def constants(self, problem: Problem, config: Config) -> dict[str, int]:
-        """The compile-time constants, under the names that kernels use."""
-        constants = {name.upper(): value for name, value in asdict(config).items()}
-        return constants | {"B_TRANSPOSED": int(problem.b_transposed)}

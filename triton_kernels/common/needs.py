@@ -26,6 +26,8 @@ class Needs:
             return f"needs a Hopper GPU (sm_90), and this one is {device.arch}"
         if device.capability < self.min_capability:
             return f"needs sm_{self.min_capability} or later, and this GPU is {device.arch}"
+        if dtype == torch.bfloat16 and device.capability < 80:
+            return f"needs sm_80 or later for bf16, and this GPU is {device.arch}"
         return None
 
     def why_not_input(self, name: str, x: torch.Tensor) -> str | None:
@@ -52,12 +54,11 @@ def _why_not_matrix(name: str, x: torch.Tensor, aligned: bool) -> str | None:
     return None
 
 
+ROW_MAJOR = Needs(dtypes=tuple(DTYPE_NAMES))
 FP32 = Needs(dtypes=(torch.float32,))
-CP_ASYNC = Needs(
-    dtypes=(torch.bfloat16, torch.float16),
-    min_capability=80,
-    takes_transposed_b=True,
-    aligned_inputs=True,
-)
+FP32_CP_ASYNC = replace(FP32, min_capability=80, aligned_inputs=True)
+TENSOR_CORES = Needs(dtypes=(torch.bfloat16, torch.float16), takes_transposed_b=True)
+GLUON_MMA = replace(TENSOR_CORES, min_capability=80)
+CP_ASYNC = replace(TENSOR_CORES, min_capability=80, aligned_inputs=True)
 TMA_LOADS = replace(CP_ASYNC, hopper_only=True)
 TMA_LOADS_AND_STORES = replace(TMA_LOADS, aligned_output=True)

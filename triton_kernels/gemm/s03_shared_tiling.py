@@ -9,20 +9,24 @@ Inputs: fp32, row-major.
 import triton
 import triton.language as tl
 
-from ..common.config import Config
-from ..common.device import Device
+from ..common.config import Config, best_fit
 from ..common.needs import FP32
-from ..common.problem import Problem
 from ..launch import TritonGemm
 from ..matrix import Matrix, load_tile, store_tile
 from ..tile_order import row_major_order
 
 
 @triton.jit
-def gemm_shared_tiling(
-    a: Matrix, b: Matrix, c: Matrix, BM: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr
+def fp32_tile(
+    a: Matrix,
+    b: Matrix,
+    c: Matrix,
+    row: tl.tensor,
+    col: tl.tensor,
+    BM: tl.constexpr,
+    BN: tl.constexpr,
+    BK: tl.constexpr,
 ) -> None:
-    row, col = row_major_order(tl.program_id(0), tl.cdiv(c.rows, BM), tl.cdiv(c.cols, BN))
     rows, cols = row * BM + tl.arange(0, BM), col * BN + tl.arange(0, BN)
 
     acc = tl.zeros((BM, BN), tl.float32)
@@ -33,8 +37,12 @@ def gemm_shared_tiling(
     store_tile(c, rows, cols, acc)
 
 
-def choose_config(problem: Problem, device: Device) -> Config:
-    return Config(bm=32, bn=32, bk=32, warps=32)
+@triton.jit
+def gemm_shared_tiling(
+    a: Matrix, b: Matrix, c: Matrix, BM: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr
+) -> None:
+    row, col = row_major_order(tl.program_id(0), tl.cdiv(c.rows, BM), tl.cdiv(c.cols, BN))
+    fp32_tile(a, b, c, row, col, BM, BN, BK)
 
 
-matmul = TritonGemm(FP32, choose_config, gemm_shared_tiling)
+matmul = TritonGemm(FP32, best_fit(Config(bm=32, bn=32, bk=128, warps=32)), gemm_shared_tiling)

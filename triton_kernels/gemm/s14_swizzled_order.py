@@ -14,7 +14,8 @@ from ..common.needs import CP_ASYNC
 from ..launch import TritonGemm
 from ..matrix import Matrix
 from ..tile_order import grouped_order
-from .s13_multistage import choose_config, multistage_tile
+from .s09_wmma import tensor_core_tile
+from .s13_multistage import choose_config
 
 
 @triton.jit
@@ -28,7 +29,7 @@ def gemm_swizzled_order(
     GROUP_M: tl.constexpr,
 ) -> None:
     row, col = grouped_order(tl.program_id(0), tl.cdiv(c.rows, BM), tl.cdiv(c.cols, BN), GROUP_M)
-    multistage_tile(a, b, c, row, col, BM, BN, BK)
+    tensor_core_tile(a, b, c, row, col, BM, BN, BK)
 
 
 matmul = TritonGemm(CP_ASYNC, choose_config, gemm_swizzled_order)

@@ -19,7 +19,8 @@ from ..common.layout import pitch
 from ..common.needs import TMA_LOADS
 from ..common.problem import Problem
 from ..launch import TritonGemm
-from ..matrix import Matrix, store_tile
+from ..layouts import put_in_vectors
+from ..matrix import Matrix
 from ..tile_order import grouped_order
 from ..tma import slab_descriptors
 
@@ -73,13 +74,7 @@ def _consume(
         acc = hopper.warpgroup_mma_init(hopper.warpgroup_mma_wait(1, (acc,)))
         gl.thread_barrier()  # one thread arrives for all, so all must be done with the slot
         mbarrier.arrive(empty.index((step + STAGES - 1) % STAGES), pred=step > 0)
-    acc = hopper.warpgroup_mma_wait(0, (acc,)).to(c.data.dtype.element_ty)
-
-    # wgmma leaves a thread two neighbours in a row. With eight, its stores are 16 bytes wide.
-    WIDE: gl.constexpr = gl.BlockedLayout([1, 8], [4, 8], [gl.num_warps(), 1], [1, 0])
-    rows = top + gl.arange(0, BM, gl.SliceLayout(1, WIDE))
-    cols = left + gl.arange(0, BN, gl.SliceLayout(0, WIDE))
-    store_tile(c, rows, cols, gl.convert_layout(acc, WIDE))
+    put_in_vectors(c, top, left, hopper.warpgroup_mma_wait(0, (acc,)))
 
 
 @gluon.jit

@@ -15,10 +15,36 @@ import triton.language as tl
 from ..common.config import Config
 from ..common.device import Device
 from ..common.needs import TMA_LOADS_AND_STORES
+from ..common.partition import Persistent
 from ..common.problem import Problem
 from ..launch import TritonGemm
 from ..tile_order import grouped_order
 from ..tma import descriptor, load_b_slab, slab_descriptors
+
+
+@triton.jit
+def persistent_tiles(
+    a: tl.tensor_descriptor,
+    b: tl.tensor_descriptor,
+    c: tl.tensor_descriptor,
+    BM: tl.constexpr,
+    BN: tl.constexpr,
+    BK: tl.constexpr,
+    GROUP_M: tl.constexpr,
+    B_TRANSPOSED: tl.constexpr,
+    left_out: tl.tensor = 0,
+) -> None:
+    """This program's share of all but the last `left_out` tiles."""
+    rows, cols = tl.cdiv(c.shape[0], BM), tl.cdiv(c.shape[1], BN)
+    tiles = rows * cols - left_out
+    for index in tl.range(tl.program_id(0), tiles, tl.num_programs(0), flatten=True):
+        row, col = grouped_order(index, rows, cols, GROUP_M)
+        top, left = row * BM, col * BN
+        acc = tl.zeros((BM, BN), tl.float32)
+        for step in range(tl.cdiv(a.shape[1], BK)):
+            k = step * BK
+            acc = tl.dot(a.load([top, k]), load_b_slab(b, k, left, B_TRANSPOSED), acc)
+        c.store([top, left], acc.to(c.dtype))
 
 
 @triton.jit
@@ -32,15 +58,7 @@ def gemm_persistent(
     GROUP_M: tl.constexpr,
     B_TRANSPOSED: tl.constexpr,
 ) -> None:
-    rows, cols = tl.cdiv(c.shape[0], BM), tl.cdiv(c.shape[1], BN)
-    for index in tl.range(tl.program_id(0), rows * cols, tl.num_programs(0), flatten=True):
-        row, col = grouped_order(index, rows, cols, GROUP_M)
-        top, left = row * BM, col * BN
-        acc = tl.zeros((BM, BN), tl.float32)
-        for step in range(tl.cdiv(a.shape[1], BK)):
-            k = step * BK
-            acc = tl.dot(a.load([top, k]), load_b_slab(b, k, left, B_TRANSPOSED), acc)
-        c.store([top, left], acc.to(c.dtype))
+    persistent_tiles(a, b, c, BM, BN, BK, GROUP_M, B_TRANSPOSED)
 
 
 def choose_config(problem: Problem, device: Device) -> Config:
@@ -57,5 +75,5 @@ def arguments(
 
 
 matmul = TritonGemm(
-    TMA_LOADS_AND_STORES, choose_config, gemm_persistent, arguments, persistent=True
+    TMA_LOADS_AND_STORES, choose_config, gemm_persistent, arguments, partition=Persistent()
 )

@@ -28,17 +28,32 @@ __device__ inline void stmatrix(unsigned row_address, const unsigned (&blocks)[4
 // acc (16 x 8, four floats a lane) += a (16 x 16) @ b (16 x 8).
 template <class T>
 __device__ void mma_sync(float* acc, const unsigned* a, const unsigned* b) {
+#if __CUDA_ARCH__ < 800
+  // Turing takes 8 of K at a time, and only fp16.
+  for (int half = 0; half < 2; ++half) {
+    asm volatile(
+        "mma.sync.aligned.m16n8k8.row.col.f32.%7.%7.f32 "
+        "{%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
+        : "+f"(acc[0]), "+f"(acc[1]), "+f"(acc[2]), "+f"(acc[3])
+        : "r"(a[2 * half]), "r"(a[2 * half + 1]), "r"(b[half]), "C"(PtxType<T>::name));
+  }
+#else
   asm volatile(
       "mma.sync.aligned.m16n8k16.row.col.f32.%10.%10.f32 "
       "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
       : "+f"(acc[0]), "+f"(acc[1]), "+f"(acc[2]), "+f"(acc[3])
       : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]), "C"(PtxType<T>::name));
+#endif
 }
 
 // Rounds two neighbours in a row into one register of a 16-bit fragment.
 template <class T>
 __device__ unsigned pack(float left, float right) {
   unsigned packed;
+#if __CUDA_ARCH__ < 800
+  reinterpret_cast<__half2&>(packed) = __floats2half2_rn(left, right);
+#else
   asm("cvt.rn.%3x2.f32 %0, %1, %2;" : "=r"(packed) : "f"(right), "f"(left), "C"(PtxType<T>::name));
+#endif
   return packed;
 }

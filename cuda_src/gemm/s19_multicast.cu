@@ -1,0 +1,80 @@
+// Clusters with TMA multicast.
+//
+// Limit:  blocks in one column of tiles each read the same slabs of B from the L2.
+// Idea:   CLUSTER such blocks run in step. Each loads its part of B's slab, and the TMA delivers it
+//         to them all. A slot is then free only when every block is done with it.
+// Inputs: as for the persistent kernel.
+#include "pipeline.cuh"
+#include "ptx/cluster.cuh"
+#include "tile_scheduler.cuh"
+#include "tma_epilogue.cuh"
+
+static_assert(CLUSTER == 2 || CLUSTER == 4, "a cluster must have 2 or 4 blocks");
+
+struct Shared {
+  TmaEpilogue epilogues[WARPS];
+  Pipeline pipeline;
+};
+DECLARE_SHARED_MEMORY(Shared);
+
+__device__ inline void load(Slabs& slabs, const TensorMap& a, const TensorMap& b, Tile tile,
+                            int step, Mbarrier& full) {
+  full.arrive_and_expect(sizeof(Slabs));  // all of B's slab, whoever sends it
+  tma_load(&slabs.a, a, tile.row * BM, step * BK, full);
+
+  const int part = blockIdx.x % CLUSTER * (B_TRANSPOSED ? BN : BK) / CLUSTER;
+#pragma unroll
+  for (int box = 0; box < Slabs::B_BOXES; ++box) {
+    const int k = step * BK, n = tile.col * BN + box * BOX_COLS;
+    const int row = (B_TRANSPOSED ? n : k) + part, col = B_TRANSPOSED ? k : n;
+    tma_multicast<CLUSTER>(slabs.b[box].address(part, 0), b, row, col, full);
+  }
+}
+
+__device__ inline void release_in_every_block(const Mbarrier& empty) {
+  const int lane = threadIdx.x % WARP_SIZE;
+  if (lane < CLUSTER) arrive_in_block(empty, lane);
+}
+
+__device__ inline void produce(Pipeline& pipeline, const TensorMap& a, const TensorMap& b,
+                               TileScheduler tiles, int steps) {
+  Ring<STAGES> write;
+  for (Tile tile; tiles.next(tile);) {
+    for (int step = 0; step < steps; ++step, write.advance()) {
+      pipeline.empty[write.slot].wait(write.phase ^ 1);
+      load(pipeline.ring[write.slot], a, b, tile, step, pipeline.full[write.slot]);
+    }
+  }
+}
+
+__device__ inline void consume(Pipeline& pipeline, TmaEpilogue& epilogue, const TensorMap& c,
+                               TileScheduler tiles, int steps, int warp) {
+  Accumulators acc;
+  Ring<STAGES> read;
+  for (Tile tile; tiles.next(tile);) {
+    pipeline.multiply(read, acc, steps, warp,
+                      [&](int slot) { release_in_every_block(pipeline.empty[slot]); });
+    epilogue.store_strip(c, tile.row * BM + 16 * warp, tile.col * BN, acc);
+  }
+  epilogue.drain();
+}
+
+extern "C" __global__ void __launch_bounds__(THREADS, 1)
+    gemm_multicast(const __grid_constant__ TensorMap a, const __grid_constant__ TensorMap b,
+                   const __grid_constant__ TensorMap c, int m, int n, int k) {
+  Shared& shared = shared_memory<Shared>();
+  const TileScheduler tiles({ceil_div(m, BM), ceil_div(n, BN)});
+  const int steps = ceil_div(k, BK), warp = warp_index();
+  shared.pipeline.init();
+  fence_barriers_for_cluster();
+  cluster_sync();  // no block may signal another's barriers before they are set up
+
+  if (warp >= WARPS) {
+    shrink_registers_to<PRODUCER_REGISTERS>();
+    if (threadIdx.x == WARPS * WARP_SIZE) produce(shared.pipeline, a, b, tiles, steps);
+  } else {
+    grow_registers_to<CONSUMER_REGISTERS>();
+    consume(shared.pipeline, shared.epilogues[warp], c, tiles, steps, warp);
+  }
+  cluster_sync();  // nor exit while others still signal its own
+}

@@ -1,0 +1,62 @@
+// Split-K.
+//
+// Limit:  a small C has fewer tiles than the GPU has SMs, however deep K is.
+// Idea:   cut K into ranges, with a block for each range of each tile. The blocks write fp32
+//         partial sums, and a second kernel adds them in a fixed order, so results repeat bit for
+//         bit, as they would not with atomics.
+// Inputs: fp16 or bf16, rows aligned to 16 bytes, B row-major or transposed. sm_90a.
+#include "direct_epilogue.cuh"
+#include "pipeline.cuh"
+
+DECLARE_SHARED_MEMORY(Pipeline);
+
+// The partial sums are matrices like C, one after another, with rows padded to a multiple of four.
+__device__ inline Matrix<float> partial_sums(float* partials, const Matrix<Out>& c, int split) {
+  const long long pitch = ceil_div(c.cols, 4) * 4;
+  return {partials + split * pitch * c.rows, pitch, c.rows, c.cols};
+}
+
+extern "C" __global__ void __launch_bounds__(THREADS, 1)
+    gemm_split_k(const __grid_constant__ TensorMap a, const __grid_constant__ TensorMap b,
+                 Matrix<Out> c, int k, float* partials) {
+  Pipeline& pipeline = shared_memory<Pipeline>();
+  const Tile grid = {ceil_div(c.rows, BM), ceil_div(c.cols, BN)};
+  const int tiles = grid.row * grid.col, splits = gridDim.x / tiles, split = blockIdx.x / tiles;
+  const Tile tile = grouped_order(blockIdx.x % tiles, grid, GROUP_M);
+  const long long steps = ceil_div(k, BK);
+  const int begin = steps * split / splits, end = steps * (split + 1) / splits;
+  const int warp = warp_index();
+  pipeline.init();
+
+  Ring<STAGES> position;
+  if (warp >= WARPS) {
+    shrink_registers_to<PRODUCER_REGISTERS>();
+    if (threadIdx.x == WARPS * WARP_SIZE) pipeline.fill(position, a, b, tile, begin, end);
+  } else {
+    grow_registers_to<CONSUMER_REGISTERS>();
+    Accumulators acc;
+    pipeline.multiply(position, acc, end - begin, warp);
+    store_strip<BN>(partial_sums(partials, c, split), tile.row * BM + 16 * warp, tile.col * BN,
+                    acc);
+  }
+}
+
+// A thread adds four neighbours.
+extern "C" __global__ void __launch_bounds__(128)
+    add_partials(float* partials, Matrix<Out> c, int splits) {
+  const long long index = 4 * (static_cast<long long>(blockIdx.x) * blockDim.x + threadIdx.x);
+  const long long pitch = partial_sums(partials, c, 0).pitch;
+  const int row = index / pitch, col = index % pitch;
+  if (row >= c.rows) return;
+
+  float sums[4] = {};
+#pragma unroll 8
+  for (int split = 0; split < splits; ++split) {
+    const float4 part = *reinterpret_cast<float4*>(partial_sums(partials, c, split).at(row, col));
+    sums[0] += part.x, sums[1] += part.y, sums[2] += part.z, sums[3] += part.w;
+  }
+#pragma unroll
+  for (int i = 0; i < 4; ++i) {
+    if (col + i < c.cols) c.at(row, col)[i] = Out(sums[i]);
+  }
+}

@@ -1,0 +1,39 @@
+// Clusters: blocks that run at the same time on neighbouring SMs, and can reach each other's
+// shared memory. sm_90 and later.
+#pragma once
+
+#include "ptx/tma.cuh"
+
+// Every thread of every block in the cluster must call.
+__device__ inline void cluster_sync() {
+  asm volatile("barrier.cluster.arrive;\nbarrier.cluster.wait;" ::: "memory");
+}
+
+// Makes the mbarriers that this thread set up visible to the cluster, at the next cluster_sync.
+__device__ inline void fence_barriers_for_cluster() {
+  asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
+}
+
+// Arrives at the twin of `barrier` in the block of this rank.
+__device__ inline void arrive_in_block(const Mbarrier& barrier, int rank) {
+  asm volatile(
+      "{\n"
+      "  .reg .b32 remote;\n"
+      "  mapa.shared::cluster.u32 remote, %0, %1;\n"
+      "  mbarrier.arrive.shared::cluster.b64 _, [remote];\n"
+      "}" ::"r"(barrier.address()),
+      "r"(rank)
+      : "memory");
+}
+
+// Like tma_load, but one read lands at this address, and reports to this barrier, in all BLOCKS.
+template <int BLOCKS>
+__device__ void tma_multicast(unsigned shared, const TensorMap& map, int row, int col,
+                              Mbarrier& landed) {
+  constexpr unsigned short ALL = (1 << BLOCKS) - 1;
+  asm volatile(
+      "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes"
+      ".multicast::cluster [%0], [%1, {%2, %3}], [%4], %5;" ::"r"(shared),
+      "l"(&map), "r"(col), "r"(row), "r"(landed.address()), "h"(ALL)
+      : "memory");
+}

@@ -1,0 +1,71 @@
+// Moving a matrix 16 bytes at a time, and element by element where an edge or misalignment forbids.
+#pragma once
+
+#include "config.cuh"
+#include "matrix.cuh"
+
+template <class T>
+constexpr int VECTOR = 16 / sizeof(T);
+
+// Elements past the edge become zeros, which add nothing to a sum. Not inlined, or this rare path
+// would take registers from the main loops.
+template <class T>
+__device__ __noinline__ uint4 gather_vector(Matrix<const T> from, int row, int col) {
+  alignas(16) T elements[VECTOR<T>];
+#pragma unroll
+  for (int i = 0; i < VECTOR<T>; ++i) {
+    elements[i] = from.contains(row, col + i) ? from.at(row, col)[i] : T{};
+  }
+  return reinterpret_cast<const uint4&>(elements);
+}
+
+template <class T>
+__device__ void store_vector(const Matrix<T>& to, int row, int col, uint4 vector) {
+  if (to.has_aligned_rows() && to.contains(row, col + VECTOR<T> - 1)) {
+    *reinterpret_cast<uint4*>(to.at(row, col)) = vector;
+  } else {
+#pragma unroll
+    for (int i = 0; i < VECTOR<T>; ++i) {
+      if (to.contains(row, col + i)) to.at(row, col)[i] = reinterpret_cast<const T*>(&vector)[i];
+    }
+  }
+}
+
+// One thread's share of a ROWS x COLS slab, in registers on its way to shared memory.
+template <class T, int ROWS, int COLS>
+class FetchedSlab {
+ public:
+  // Only starts the loads: nothing waits for them until `store_to`.
+  __device__ FetchedSlab(const Matrix<const T>& from, int top, int left) {
+    if (from.has_aligned_rows() && from.contains(top + ROWS - 1, left + COLS - 1)) {
+      const T* first = from.at(top + row(0), left + col());
+#pragma unroll
+      for (int pass = 0; pass < PASSES; ++pass) {
+        vectors_[pass] = __ldg(reinterpret_cast<const uint4*>(first + pass * STRIDE * from.pitch));
+      }
+    } else {
+#pragma unroll
+      for (int pass = 0; pass < PASSES; ++pass) {
+        vectors_[pass] = gather_vector(from, top + row(pass), left + col());
+      }
+    }
+  }
+
+  template <class Slab>
+  __device__ void store_to(Slab& slab) const {
+#pragma unroll
+    for (int pass = 0; pass < PASSES; ++pass) slab.put(row(pass), col(), vectors_[pass]);
+  }
+
+ private:
+  static constexpr int PER_ROW = COLS / VECTOR<T>;
+  static constexpr int STRIDE = WARPS * WARP_SIZE / PER_ROW;
+  static constexpr int PASSES = ROWS / STRIDE;
+  static_assert(PASSES * WARPS * WARP_SIZE == ROWS * PER_ROW,
+                "the threads must divide a slab evenly");
+
+  __device__ static int row(int pass) { return pass * STRIDE + threadIdx.x / PER_ROW; }
+  __device__ static int col() { return threadIdx.x % PER_ROW * VECTOR<T>; }
+
+  uint4 vectors_[PASSES];
+};

@@ -1,0 +1,25 @@
+"""A `.cu` file as a transpose."""
+
+from dataclasses import dataclass
+
+import torch
+
+from gemm_suite.triton_kernels.common.device import Device
+from gemm_suite.triton_kernels.common.transpose import TiledTranspose
+
+from .arguments import matrix
+from .stage_source import StageSource, load
+
+
+@dataclass(frozen=True)
+class CudaTranspose(TiledTranspose):
+    stem: str
+    """The source is `cuda_src/transpose/<stem>.cu`."""
+
+    def source(self, dtype: torch.dtype) -> StageSource:
+        return StageSource(f"transpose/{self.stem}.cu", self.choose_config(dtype), dtype, dtype)
+
+    def run(self, x: torch.Tensor, out: torch.Tensor, device: Device) -> None:
+        source = self.source(x.dtype)
+        (kernel,) = load(source, device, x.device)
+        kernel.launch(self.blocks(x, source.config), [matrix(x), matrix(out)])

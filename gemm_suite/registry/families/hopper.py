@@ -1,0 +1,75 @@
+"""fp16 and bf16 with Hopper's TMA and wgmma."""
+
+from dataclasses import replace
+
+from gemm_suite.cuda.gemm import CudaGemm, CudaSplitK, tma_loads, tma_loads_and_stores
+from gemm_suite.triton_kernels.common.config import Config, best_fit
+from gemm_suite.triton_kernels.common.needs import TMA_LOADS, TMA_LOADS_AND_STORES
+from gemm_suite.triton_kernels.common.partition import Partition, Persistent, SplitK, StreamK
+
+from ..stage import Ptx, Stage
+from .instructions import CP_ASYNC, MMA_SYNC, TMA_LOAD, TMA_STORE, WGMMA
+
+_TMA_WGMMA = Ptx(
+    has=(TMA_LOAD, WGMMA, "mbarrier.try_wait", "st.global"),
+    lacks=(MMA_SYNC, CP_ASYNC, TMA_STORE, "setmaxnreg"),
+)
+_WARP_SPECIALIZED = Ptx(
+    has=(*_TMA_WGMMA.has, "mbarrier.arrive.shared", "setmaxnreg.dec", "setmaxnreg.inc"),
+    lacks=(MMA_SYNC, CP_ASYNC, TMA_STORE),
+)
+_PERSISTENT = (TMA_LOAD, WGMMA, TMA_STORE)
+_MULTICAST = f"{TMA_LOAD}*multicast"
+_SPLIT_K = Ptx(has=(TMA_LOAD, WGMMA, "ld.global", "add.f32"), lacks=("atom", "red."))
+
+_TILES = Config(bm=128, bn=256, bk=64, warps=8, stages=3, group_m=16)
+
+
+def _with_tma_store(stem: str, config: Config, partition: Partition) -> CudaGemm:
+    choose = best_fit(config)
+    return CudaGemm(TMA_LOADS_AND_STORES, choose, stem, tma_loads_and_stores, partition=partition)
+
+
+LADDER = (
+    Stage(
+        CudaGemm(TMA_LOADS, best_fit(_TILES), "s16_tma_wgmma", tma_loads), _TMA_WGMMA, _TMA_WGMMA
+    ),
+    Stage(
+        CudaGemm(TMA_LOADS, best_fit(_TILES), "s17_warp_specialized", tma_loads),
+        cuda_ptx=_WARP_SPECIALIZED,
+        triton_ptx=_WARP_SPECIALIZED,
+        triton_note="Written in Gluon. Its consumer warps share a barrier in every step.",
+    ),
+    Stage(
+        _with_tma_store("s18_persistent", _TILES, Persistent()),
+        cuda_ptx=Ptx(has=(*_PERSISTENT, "setmaxnreg"), lacks=("st.global", _MULTICAST)),
+        triton_ptx=Ptx(has=_PERSISTENT, lacks=("st.global", "setmaxnreg")),
+        triton_note="Plain Triton: the compiler pipelines across tiles, with no producer warp.",
+    ),
+    Stage(
+        _with_tma_store(
+            "s19_multicast", replace(_TILES, stages=4, cluster=2, group_m=8), Persistent()
+        ),
+        cuda_ptx=Ptx(
+            has=(*_PERSISTENT, _MULTICAST, "mapa", "barrier.cluster"), lacks=("st.global",)
+        ),
+        triton_ptx=Ptx(has=(*_PERSISTENT, ".reqnctapercluster 2"), lacks=(_MULTICAST,)),
+        triton_note="A cluster of two, but Triton 3.6 has no multicast.",
+    ),
+    Stage(
+        CudaSplitK(
+            TMA_LOADS,
+            best_fit(replace(_TILES, stages=4), replace(_TILES, bn=64, stages=8)),
+            "s20_split_k",
+            tma_loads,
+            partition=SplitK(),
+        ),
+        cuda_ptx=_SPLIT_K,
+        triton_ptx=_SPLIT_K,
+    ),
+    Stage(
+        _with_tma_store("s21_stream_k", replace(_TILES, stages=4), StreamK()),
+        cuda_ptx=Ptx(has=(*_PERSISTENT, "st.release", "ld.acquire"), lacks=("atom", "red.")),
+        triton_ptx=Ptx(has=(*_PERSISTENT, "atom*release", "ld*acquire"), lacks=("atom*f32",)),
+    ),
+)

@@ -1,0 +1,108 @@
+"""Clusters, in Gluon: in plain Triton 3.6, `num_ctas` fails to compile with these descriptors.
+
+Limit:  programs in one column of tiles each read the same slabs of B from the L2.
+Idea:   one program spans a cluster of two blocks, and each layout says how they divide it: each
+        has half of A and of C, and all of B. Triton 3.6 has no multicast, so both still load B.
+Inputs: as for the persistent kernel.
+"""
+
+import torch
+from triton.experimental import gluon
+from triton.experimental.gluon import language as gl
+from triton.experimental.gluon.language.nvidia import hopper
+from triton.experimental.gluon.language.nvidia.hopper import mbarrier, tma
+from triton.experimental.gluon.nvidia.hopper import TensorDescriptor
+
+from ..common.config import Config, best_fit
+from ..common.layout import as_stored, is_transposed, pitch
+from ..common.needs import TMA_LOADS_AND_STORES
+from ..launch import TritonGemm
+from ..tile_order import grouped_order
+
+
+@gluon.jit
+def _start_copies(
+    ring: gl.tuple,
+    a: tma.tensor_descriptor,
+    b: tma.tensor_descriptor,
+    top: gl.tensor,
+    left: gl.tensor,
+    step: gl.tensor,
+    B_TRANSPOSED: gl.constexpr,
+) -> None:
+    a_slabs, b_slabs, full = ring
+    slot, k = step % full.shape[0], step * a.block_shape[1]
+    landed, wanted = full.index(slot), k < a.shape[1]
+    mbarrier.expect(landed, a.block_type.nbytes // 2 + b.block_type.nbytes, wanted)
+    tma.async_copy_global_to_shared(a, [top, k], landed, a_slabs.index(slot), wanted)
+    b_corner = (left, k) if B_TRANSPOSED else (k, left)
+    tma.async_copy_global_to_shared(b, b_corner, landed, b_slabs.index(slot), wanted)
+
+
+@gluon.jit
+def gemm_multicast(
+    a: tma.tensor_descriptor,
+    b: tma.tensor_descriptor,
+    c: tma.tensor_descriptor,
+    BM: gl.constexpr,
+    BN: gl.constexpr,
+    BK: gl.constexpr,
+    STAGES: gl.constexpr,
+    GROUP_M: gl.constexpr,
+    B_TRANSPOSED: gl.constexpr,
+) -> None:
+    rows, cols = gl.cdiv(c.shape[0], 2 * BM), gl.cdiv(c.shape[1], BN)
+    row, col = grouped_order(gl.program_id(0), rows, cols, GROUP_M)
+    top, left = row * 2 * BM, col * BN
+
+    a_slabs = gl.allocate_shared_memory(a.dtype, [STAGES, 2 * BM, BK], a.layout)
+    b_slabs = gl.allocate_shared_memory(
+        b.dtype, [STAGES, b.block_shape[0], b.block_shape[1]], b.layout
+    )
+    full = gl.allocate_shared_memory(gl.int64, [STAGES, 1], mbarrier.MBarrierLayout([[0]]))
+    for slot in gl.static_range(STAGES):
+        mbarrier.init(full.index(slot), count=1)
+    hopper.fence_async_shared()
+    ring = (a_slabs, b_slabs, full)
+    for ahead in gl.static_range(STAGES - 1):
+        _start_copies(ring, a, b, top, left, ahead, B_TRANSPOSED)
+
+    SUMS: gl.constexpr = gl.NVMMADistributedLayout(
+        [3, 0], [gl.num_warps(), 1], [16, BN, 16], [[1, 0]]
+    )
+    acc = hopper.warpgroup_mma_init(gl.zeros((2 * BM, BN), gl.float32, SUMS))
+    for step in range(gl.cdiv(a.shape[1], BK)):
+        now = step % STAGES
+        mbarrier.wait(full.index(now), step // STAGES % 2)
+        b_slab = b_slabs.index(now).permute((1, 0)) if B_TRANSPOSED else b_slabs.index(now)
+        acc = hopper.warpgroup_mma(a_slabs.index(now), b_slab, acc, is_async=True)
+        acc = hopper.warpgroup_mma_init(hopper.warpgroup_mma_wait(1, (acc,)))
+        gl.thread_barrier()  # every warp is done with the step before, so its slot is free
+        _start_copies(ring, a, b, top, left, step + STAGES - 1, B_TRANSPOSED)
+
+    result = hopper.warpgroup_mma_wait(0, (acc,)).to(c.dtype)
+    staged = gl.allocate_shared_memory(c.dtype, [2 * BM, BN], c.layout, result)
+    hopper.fence_async_shared()
+    tma.async_copy_shared_to_global(c, [top, left], staged)
+    tma.store_wait(0)
+
+
+def _descriptor(x: torch.Tensor, box: list[int], halved: bool) -> object:
+    layout = gl.NVMMASharedLayout(128, 8 * x.itemsize, cga_layout=[[int(halved), 0]])
+    return TensorDescriptor(x, list(x.shape), [pitch(x), 1], box, layout)
+
+
+def arguments(
+    a: torch.Tensor, b: torch.Tensor, out: torch.Tensor, config: Config
+) -> tuple[object, ...]:
+    b_box = [config.bn, config.bk] if is_transposed(b) else [config.bk, config.bn]
+    return (
+        _descriptor(a, [2 * config.bm, config.bk], halved=True),
+        _descriptor(as_stored(b), b_box, halved=False),
+        _descriptor(out, [2 * config.bm, config.bn], halved=True),
+    )
+
+
+choose_config = best_fit(Config(bm=128, bn=256, bk=64, warps=8, stages=4, group_m=8, cluster=2))
+
+matmul = TritonGemm(TMA_LOADS_AND_STORES, choose_config, gemm_multicast, arguments)

@@ -1,0 +1,1 @@
+"""The transpose stages in reading order. Each module has a `transpose(x, *, out=None)`."""

@@ -1,0 +1,33 @@
+"""Vector accesses.
+
+Limit:  at 2 or 4 bytes an instruction, too few bytes are in flight to keep DRAM busy.
+Idea:   leave it to the compiler. For a plain 2-D tile it reads and writes 16 bytes at a time, and
+        turns the tile in swizzled shared memory.
+Inputs: 16- or 32-bit, row-major. Vectors need row lengths and strides that are multiples of 16
+        elements.
+"""
+
+import torch
+import triton
+import triton.language as tl
+
+from ..common.config import Config
+from ..launch import TritonTranspose
+from ..matrix import Matrix, load_tile, store_tile
+from ..tile_order import grouped_order
+
+
+@triton.jit
+def transpose_vectorized(
+    x: Matrix, out: Matrix, BM: tl.constexpr, BN: tl.constexpr, GROUP_M: tl.constexpr
+) -> None:
+    row, col = grouped_order(tl.program_id(0), tl.cdiv(x.rows, BM), tl.cdiv(x.cols, BN), GROUP_M)
+    rows, cols = row * BM + tl.arange(0, BM), col * BN + tl.arange(0, BN)
+    store_tile(out, cols, rows, load_tile(x, rows, cols).T)
+
+
+def choose_config(dtype: torch.dtype) -> Config:
+    return Config(bm=128, bn=256 // dtype.itemsize, warps=8)
+
+
+transpose = TritonTranspose(choose_config, transpose_vectorized)
