@@ -58,6 +58,13 @@ def test_a_row_has_both_twins_figures(document):
     assert len(triton.split()) == 6
 
 
+def test_a_transpose_counts_the_bytes_read_and_written(document):
+    key = Key("transpose", "bf16", (8192, 8192), "transpose", "shared_tile", "cuda")
+    entry(document, key)["stats"]["median"] = 100e-6
+    cuda = row(format_run(parse_run(document)), "shared_tile").split("|")[1]
+    assert cuda.split()[:3] == ["100.0", "µs", f"{2 * 2 * 8192**2 / 100e-6 / 1e9:.0f}"]
+
+
 def test_an_untimed_kernel_keeps_its_place_and_gives_its_reason(document):
     labels = [line.split("|")[0] for line in format_run(parse_run(document)) if "|" in line]
     for backend, outcome in (("cuda", "failed"), ("triton", "skipped")):
