@@ -23,6 +23,7 @@ def plain(stages):
 def run_stage(name, shape, b_transposed, fp32_out):
     gemm = STAGES[name].triton.configured(bm=64, bn=64, bk=32, group_m=2)
     dtype = gemm.dtypes[-1]
+    b_transposed &= gemm.needs.takes_transposed_b
     a, b = framed_inputs(*shape, dtype, b_transposed, device="cpu")
     out_dtype = torch.float32 if fp32_out else dtype
     assert_exact_and_contained(lambda out: gemm.run(a, b, out, THREE_SMS), a, b, out_dtype)
