@@ -76,7 +76,7 @@ def test_repeats_bit_for_bit_on_a_side_stream(kernel):
 @every_twin
 def test_reads_rows_past_32_bit_offsets(kernel):
     dtype = supported_dtype(gemm_of(kernel))
-    require_memory(14)
+    require_memory(10)
     a = torch.empty_strided((3, 64), (2**30, 1), dtype=dtype, device="cuda")
     a.copy_(integers(3, 64))
     b = integers(64, 64, dtype=dtype)
@@ -88,7 +88,7 @@ def test_reads_rows_past_32_bit_offsets(kernel):
 @every_twin
 def test_writes_rows_past_32_bit_offsets(kernel):
     dtype = supported_dtype(gemm_of(kernel))
-    require_memory(14)
+    require_memory(14)  # split-K's fp32 sums come on top of the result
     a, b = integers(32769, 16, dtype=dtype), integers(16, 65536, dtype=dtype)
     last_rows = kernel(a, b)[-130:].clone()
     torch.cuda.empty_cache()

@@ -13,7 +13,7 @@ def test_says_so_once_and_shows_the_recorded_table(flag, tmp_path):
     assert done.returncode == 0, done.stdout
     assert done.stdout.count("No CUDA GPU") == 1
     assert done.stdout.index("RECORDED, not measured here") < done.stdout.index("TFLOP/s")
-    assert done.stdout.splitlines()[-1].count("against itself") == 1
+    assert done.stdout.splitlines()[-1].startswith("torch copy")
     assert not list(tmp_path.iterdir())
 
 

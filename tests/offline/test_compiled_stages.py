@@ -1,5 +1,6 @@
 """Every twin compiles wherever it claims to run, and its code proves its name."""
 
+import dataclasses
 import itertools
 import re
 
@@ -21,12 +22,16 @@ def cube(dtype, out_dtype=None, b_transposed=False):
 
 
 def claims():
-    """Every pair of types and layout on the H100, and the plainest on the other GPUs."""
+    """Every form of the operands on the H100, and the plainest on the other GPUs."""
     for (name, stage), backend, device in itertools.product(STAGES.items(), BACKENDS, DEVICES):
         gemm = getattr(stage, backend)
-        fp16, bf16, fp32 = torch.float16, torch.bfloat16, torch.float32
-        problems = [cube(fp16), cube(bf16, bf16, True), cube(bf16, fp32), cube(fp16, fp32, True)]
-        problems = [cube(fp32)] if fp32 in gemm.dtypes else problems
+        layouts = (False, True) if gemm.needs.takes_transposed_b else (False,)
+        problems = [
+            cube(dtype, out_dtype, b_transposed)
+            for dtype in reversed(gemm.dtypes)  # fp16 first, because Turing has no bf16
+            for out_dtype in dict.fromkeys([dtype, torch.float32])
+            for b_transposed in layouts
+        ]
         for problem in problems if device == H100 else problems[:1]:
             if not gemm.why_not_on(problem, device):
                 types = f"{problem.dtype}-{problem.out_dtype}".replace("torch.", "")
@@ -114,3 +119,11 @@ def test_each_stage_is_one_cuda_file_one_triton_file_and_one_entry(folder, stage
     assert sorted(path.stem for path in CUDA_SRC.glob(f"{folder}/*.cu")) == stems
     twins = CUDA_SRC.parent.glob(f"triton_kernels/{folder}/[st]*.py")
     assert sorted(path.stem for path in twins) == stems
+
+
+@pytest.mark.parametrize("name", STAGES)
+def test_twins_ask_the_same_of_their_operands_and_gpu(name):
+    needs = STAGES[name].cuda.needs
+    if name in ("mma_sync", "swizzled_shared", "double_buffered"):  # Gluon's start at sm_80
+        needs = dataclasses.replace(needs, min_capability=80)
+    assert STAGES[name].triton.needs == needs
