@@ -79,7 +79,7 @@ class TritonTranspose(TiledTranspose):
     def plan(self, x: torch.Tensor, out: torch.Tensor) -> Launch:
         config = self.choose_config(x.dtype)
         arguments = Matrix.of(x), Matrix.of(out)
-        return Launch.of(self.kernel, self.blocks(x, config), arguments, config.constants())
+        return Launch.of(self.kernel, config.tile_count(*x.shape), arguments, config.constants())
 
     def run(self, x: torch.Tensor, out: torch.Tensor, device: Device) -> None:
         self.plan(x, out).run(device)

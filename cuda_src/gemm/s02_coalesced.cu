@@ -9,7 +9,6 @@
 #include "matrix.cuh"
 #include "tile_order.cuh"
 
-constexpr int THREADS = WARPS * WARP_SIZE;
 static_assert(THREADS == BM * BN, "the block must have one thread for each element of its tile");
 
 extern "C" __global__ void __launch_bounds__(THREADS)

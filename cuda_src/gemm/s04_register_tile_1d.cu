@@ -7,7 +7,6 @@
 #include "scalar_copy.cuh"
 #include "tile_order.cuh"
 
-constexpr int THREADS = WARPS * WARP_SIZE;
 constexpr int TM = BM * BN / THREADS;
 static_assert(THREADS * TM == BM * BN && BM % TM == 0, "the thread tiles must divide the tile");
 

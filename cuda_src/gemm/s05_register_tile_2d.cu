@@ -7,7 +7,6 @@
 #include "scalar_copy.cuh"
 #include "tile_order.cuh"
 
-constexpr int THREADS = WARPS * WARP_SIZE;
 constexpr int TM = 8;
 constexpr int TN = BM * BN / (THREADS * TM);
 static_assert(THREADS * TM * TN == BM * BN && BN % TN == 0,

@@ -10,7 +10,6 @@
 #include "tile_order.cuh"
 #include "transposed_slab.cuh"
 
-constexpr int THREADS = WARPS * WARP_SIZE;
 constexpr int TM = 8;
 constexpr int TN = BM * BN / (THREADS * TM);
 constexpr int THREAD_ROWS = BM / TM, THREAD_COLS = BN / TN;

@@ -20,8 +20,6 @@ struct Shared {
 };
 DECLARE_SHARED_MEMORY(Shared);
 
-constexpr int THREADS = WARPS * WARP_SIZE;
-
 extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM)
     gemm_warp_tiled(Matrix<const float> a, Matrix<const float> b, Matrix<float> c) {
   Slabs* buffers = shared_memory<Shared>().buffers;

@@ -14,7 +14,6 @@
 #include "tile_order.cuh"
 #include "warp_tile.cuh"
 
-constexpr int THREADS = WARPS * WARP_SIZE;
 constexpr int ROW_THREADS = WARP_COLS * WARP_SIZE, COL_THREADS = WARP_ROWS * WARP_SIZE;
 
 static_assert(STAGES >= 2, "the pipeline needs at least 2 stages");

@@ -16,8 +16,6 @@ struct Shared {
 };
 DECLARE_SHARED_MEMORY(Shared);
 
-constexpr int THREADS = WARPS * WARP_SIZE;
-
 extern "C" __global__ void __launch_bounds__(THREADS)
     gemm_tma_wgmma(const __grid_constant__ TensorMap a, const __grid_constant__ TensorMap b,
                    Matrix<Out> c, int k) {

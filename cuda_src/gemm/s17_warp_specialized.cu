@@ -35,7 +35,7 @@ __device__ inline void consume(Pipeline& pipeline, const Matrix<Out>& c, Tile ti
   store_strip<BN>(c, tile.row * BM + 16 * warp, tile.col * BN, acc);
 }
 
-extern "C" __global__ void __launch_bounds__(THREADS, 1)
+extern "C" __global__ void __launch_bounds__(THREADS + WARPGROUP_SIZE, 1)
     gemm_warp_specialized(const __grid_constant__ TensorMap a, const __grid_constant__ TensorMap b,
                           Matrix<Out> c, int k) {
   Pipeline& pipeline = shared_memory<Pipeline>();
@@ -46,7 +46,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1)
 
   if (warp >= WARPS) {
     shrink_registers_to<PRODUCER_REGISTERS>();
-    if (threadIdx.x == WARPS * WARP_SIZE) produce(pipeline, a, b, tile, steps);
+    if (threadIdx.x == THREADS) produce(pipeline, a, b, tile, steps);
   } else {
     grow_registers_to<CONSUMER_REGISTERS>();
     consume(pipeline, c, tile, steps, warp);

@@ -59,7 +59,7 @@ __device__ inline void consume(Pipeline& pipeline, TmaEpilogue& epilogue, const 
   epilogue.drain();
 }
 
-extern "C" __global__ void __launch_bounds__(THREADS, 1)
+extern "C" __global__ void __launch_bounds__(THREADS + WARPGROUP_SIZE, 1)
     gemm_multicast(const __grid_constant__ TensorMap a, const __grid_constant__ TensorMap b,
                    const __grid_constant__ TensorMap c, int m, int n, int k) {
   Shared& shared = shared_memory<Shared>();
@@ -71,7 +71,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1)
 
   if (warp >= WARPS) {
     shrink_registers_to<PRODUCER_REGISTERS>();
-    if (threadIdx.x == WARPS * WARP_SIZE) produce(shared.pipeline, a, b, tiles, steps);
+    if (threadIdx.x == THREADS) produce(shared.pipeline, a, b, tiles, steps);
   } else {
     grow_registers_to<CONSUMER_REGISTERS>();
     consume(shared.pipeline, shared.epilogues[warp], c, tiles, steps, warp);

@@ -16,7 +16,7 @@ __device__ inline Matrix<float> partial_sums(float* partials, const Matrix<Out>&
   return {partials + split * pitch * c.rows, pitch, c.rows, c.cols};
 }
 
-extern "C" __global__ void __launch_bounds__(THREADS, 1)
+extern "C" __global__ void __launch_bounds__(THREADS + WARPGROUP_SIZE, 1)
     gemm_split_k(const __grid_constant__ TensorMap a, const __grid_constant__ TensorMap b,
                  Matrix<Out> c, int k, float* partials) {
   Pipeline& pipeline = shared_memory<Pipeline>();
@@ -31,7 +31,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1)
   Ring<STAGES> position;
   if (warp >= WARPS) {
     shrink_registers_to<PRODUCER_REGISTERS>();
-    if (threadIdx.x == WARPS * WARP_SIZE) pipeline.fill(position, a, b, tile, begin, end);
+    if (threadIdx.x == THREADS) pipeline.fill(position, a, b, tile, begin, end);
   } else {
     grow_registers_to<CONSUMER_REGISTERS>();
     Accumulators acc;

@@ -123,7 +123,7 @@ __device__ inline void consume(Pipeline& pipeline, TmaEpilogue& epilogue, const 
   epilogue.drain();
 }
 
-extern "C" __global__ void __launch_bounds__(THREADS, 1)
+extern "C" __global__ void __launch_bounds__(THREADS + WARPGROUP_SIZE, 1)
     gemm_stream_k(const __grid_constant__ TensorMap a, const __grid_constant__ TensorMap b,
                   const __grid_constant__ TensorMap c, int m, int n, int k, float4* sums,
                   int* flags, int sharers) {
@@ -134,7 +134,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1)
 
   if (warp >= WARPS) {
     shrink_registers_to<PRODUCER_REGISTERS>();
-    if (threadIdx.x == WARPS * WARP_SIZE) produce(pipeline, a, b, {grid, steps, sharers});
+    if (threadIdx.x == THREADS) produce(pipeline, a, b, {grid, steps, sharers});
   } else {
     grow_registers_to<CONSUMER_REGISTERS>();
     consume(pipeline, epilogues[warp], c, {grid, steps, sharers}, sums, flags, steps, warp);

@@ -26,7 +26,8 @@ constexpr bool HILBERT = CONFIG_HILBERT;
 constexpr bool PARTIAL_BARRIERS = CONFIG_PARTIAL_BARRIERS;
 
 constexpr int WARP_SIZE = 32;
+constexpr int THREADS = WARPS * WARP_SIZE;
 
 // For __launch_bounds__: how many blocks an SM's registers hold if sums take half of a thread's.
 // Unless it is told, the compiler takes a few registers more, and so a whole block less fits.
-constexpr int BLOCKS_PER_SM = (BM * BN <= 64 * WARPS * WARP_SIZE ? 16 : 8) / WARPS;
+constexpr int BLOCKS_PER_SM = (BM * BN <= 64 * THREADS ? 16 : 8) / WARPS;

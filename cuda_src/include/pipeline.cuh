@@ -6,7 +6,6 @@
 #include "ring.cuh"
 
 // Registers move between whole warpgroups, so the producer is one although a single thread works.
-constexpr int THREADS = WARPS * WARP_SIZE + WARPGROUP_SIZE;
 constexpr int PRODUCER_REGISTERS = 40;
 constexpr int CONSUMER_REGISTERS = 232;
 

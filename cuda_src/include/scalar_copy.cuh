@@ -8,7 +8,7 @@
 template <int ROWS, int COLS>
 __device__ void copy_slab(float (&slab)[ROWS][COLS], const Matrix<const float>& from, int top,
                           int left) {
-  constexpr int THREADS = WARPS * WARP_SIZE, ROWS_PER_PASS = THREADS / COLS;
+  constexpr int ROWS_PER_PASS = THREADS / COLS;
   static_assert(THREADS % COLS == 0 && ROWS % ROWS_PER_PASS == 0,
                 "the threads must divide a slab evenly");
   const int col = threadIdx.x % COLS;

@@ -59,10 +59,9 @@ class FetchedSlab {
 
  private:
   static constexpr int PER_ROW = COLS / VECTOR<T>;
-  static constexpr int STRIDE = WARPS * WARP_SIZE / PER_ROW;
+  static constexpr int STRIDE = THREADS / PER_ROW;
   static constexpr int PASSES = ROWS / STRIDE;
-  static_assert(PASSES * WARPS * WARP_SIZE == ROWS * PER_ROW,
-                "the threads must divide a slab evenly");
+  static_assert(PASSES * THREADS == ROWS * PER_ROW, "the threads must divide a slab evenly");
 
   __device__ static int row(int pass) { return pass * STRIDE + threadIdx.x / PER_ROW; }
   __device__ static int col() { return threadIdx.x % PER_ROW * VECTOR<T>; }

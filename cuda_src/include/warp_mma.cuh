@@ -6,7 +6,6 @@
 #include "ptx/mma.cuh"
 #include "shared_memory.cuh"
 
-constexpr int THREADS = WARPS * WARP_SIZE;
 constexpr int WM = 64;  // a warp computes WM x WN of the tile
 constexpr int WN = BN * (BM / WM) / WARPS;
 constexpr int SLICES = BK / 16;  // the tensor cores take 16 of K at a time

@@ -7,7 +7,6 @@
 #include "matrix.cuh"
 #include "tile_order.cuh"
 
-constexpr int THREADS = WARPS * WARP_SIZE;
 static_assert(BM * BN % THREADS == 0, "the threads must divide the tile evenly");
 
 extern "C" __global__ void __launch_bounds__(THREADS)

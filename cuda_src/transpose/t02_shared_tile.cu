@@ -7,7 +7,6 @@
 #include "matrix.cuh"
 #include "tile_order.cuh"
 
-constexpr int THREADS = WARPS * WARP_SIZE;
 static_assert(THREADS % BM == 0 && THREADS % BN == 0 && BM * BN % THREADS == 0,
               "the threads must divide the tile evenly");
 

@@ -7,7 +7,6 @@
 #include "tile_order.cuh"
 #include "vector_access.cuh"
 
-constexpr int THREADS = WARPS * WARP_SIZE;
 constexpr int SIDE = VECTOR<In>;
 constexpr int SQUARES_DOWN = BM / SIDE, SQUARES_ACROSS = BN / SIDE;
 
@@ -31,8 +30,7 @@ extern "C" __global__ void __launch_bounds__(THREADS)
     transpose_vectorized(Matrix<const In> x, Matrix<In> out) {
   // Rows of the result, swizzled by the square that each came from.
   __shared__ uint4 turned[BN][SQUARES_DOWN];
-  const Tile grid = {ceil_div(x.rows, BM), ceil_div(x.cols, BN)};
-  const Tile tile = grouped_order(blockIdx.x, grid, GROUP_M);
+  const Tile tile = row_major_order(blockIdx.x, {ceil_div(x.rows, BM), ceil_div(x.cols, BN)});
   const int top = tile.row * BM, left = tile.col * BN;
 
   const int down = threadIdx.x / SQUARES_ACROSS, across = threadIdx.x % SQUARES_ACROSS;

@@ -22,4 +22,4 @@ class CudaTranspose(TiledTranspose):
     def run(self, x: torch.Tensor, out: torch.Tensor, device: Device) -> None:
         source = self.source(x.dtype)
         (kernel,) = load(source, device, x.device)
-        kernel.launch(self.blocks(x, source.config), [matrix(x), matrix(out)])
+        kernel.launch(source.config.tile_count(*x.shape), [matrix(x), matrix(out)])

@@ -12,6 +12,7 @@ from tests.operands import assert_exact, assert_exact_and_contained, framed_inpu
 
 PRODUCTS = [kernel for kernel in gemm_suite.kernels() if kernel.op == "matmul"]
 TWINS = [k for k in PRODUCTS if k.backend in ("cuda", "triton") and k.stage != "matmul"]
+HALVES = (torch.bfloat16, torch.float16)
 SHAPES = [
     (1, 1, 1),
     (1, 8, 1),
@@ -36,11 +37,10 @@ def gemm_of(kernel):
 
 
 def forms():
-    """Every pair of input type, output type and layout occurs."""
-    bf16, fp16, fp32 = torch.bfloat16, torch.float16, torch.float32
-    forms = [(bf16, bf16, "nt"), (bf16, fp32, "nn"), (fp16, fp16, "nn"), (fp16, fp32, "nt")]
+    halves = [(dtype, out) for dtype in HALVES for out in (dtype, torch.float32)]
+    forms = [(*types, layout) for types in halves for layout in ("nn", "nt")]
     for kernel in TWINS:
-        for dtype, out_dtype, layout in [*forms, (fp32, fp32, "nn")]:
+        for dtype, out_dtype, layout in [*forms, (torch.float32, torch.float32, "nn")]:
             if dtype in gemm_of(kernel).dtypes:
                 types = f"{DTYPE_NAMES[dtype]}_to_{DTYPE_NAMES[out_dtype]}"
                 name = f"{kernel.stage}-{kernel.backend}-{types}-{layout}"

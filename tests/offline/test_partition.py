@@ -32,13 +32,15 @@ def test_persistent_blocks_come_in_whole_clusters_that_fit(problem, device):
 def test_every_split_has_a_step_and_its_own_partial_sums(problem, device):
     (partials,) = SplitK().workspace(problem, TILES, device, OUT)
     assert len(partials) <= TILES.step_count(problem)
-    assert SplitK().blocks(problem, TILES, device) == len(partials) * TILES.tile_count(problem)
+    assert SplitK().blocks(problem, TILES, device) == len(partials) * TILES.tile_count(
+        problem.m, problem.n
+    )
 
 
 @given(problems, devices)
 def test_every_sharer_has_a_step_and_at_most_a_tile_of_them(problem, device):
     sums, flags, sharers = StreamK().workspace(problem, TILES, device, OUT)
-    leftover = TILES.tile_count(problem) % device.sm_count
+    leftover = TILES.tile_count(problem.m, problem.n) % device.sm_count
     assert leftover <= sharers <= max(1, leftover * TILES.step_count(problem))
     assert len(sums) == len(flags) == sharers <= device.sm_count
 

@@ -4,10 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, fields
 
 import torch
-import triton
 
 from .device import Device
 from .problem import Problem
+
+
+def ceil_div(x: int, y: int) -> int:
+    return -(-x // y)
 
 
 @dataclass(frozen=True)
@@ -42,11 +45,12 @@ class Config:
         values = {**vars(self), "b_transposed": b_transposed}
         return {name.upper(): int(value) for name, value in values.items()}
 
-    def tile_count(self, problem: Problem) -> int:
-        return int(triton.cdiv(problem.m, self.bm) * triton.cdiv(problem.n, self.bn))
+    def tile_count(self, rows: int, cols: int) -> int:
+        """In whole clusters, whose tiles lie one above the other."""
+        return ceil_div(rows, self.bm * self.cluster) * self.cluster * ceil_div(cols, self.bn)
 
     def step_count(self, problem: Problem) -> int:
-        return int(triton.cdiv(problem.k, self.bk))
+        return ceil_div(problem.k, self.bk)
 
     def pipeline_bytes(self, dtype: torch.dtype) -> int:
         return self.stages * (self.bm + self.bn) * self.bk * dtype.itemsize
@@ -61,7 +65,7 @@ def best_fit(*largest_first: Config) -> ChooseConfig:
     def choose(problem: Problem, device: Device) -> Config:
         for config in largest_first[:-1]:
             fits = config.pipeline_bytes(problem.dtype) < device.shared_bytes
-            if fits and 2 * config.tile_count(problem) >= device.sm_count:
+            if fits and 2 * config.tile_count(problem.m, problem.n) >= device.sm_count:
                 return config
         return largest_first[-1]
 

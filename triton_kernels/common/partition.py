@@ -1,7 +1,6 @@
 """The ways to divide a product among blocks."""
 
 import torch
-import triton
 
 from .config import Config
 from .device import Device
@@ -13,8 +12,7 @@ class Partition:
     """One block for each tile, in whole clusters."""
 
     def blocks(self, problem: Problem, config: Config, device: Device) -> int:
-        rows = triton.cdiv(problem.m, config.bm * config.cluster) * config.cluster
-        return int(rows * triton.cdiv(problem.n, config.bn))
+        return config.tile_count(problem.m, problem.n)
 
     def workspace(
         self, problem: Problem, config: Config, device: Device, out: torch.Tensor
@@ -35,7 +33,7 @@ class SplitK(Partition):
     """One block for each range of K of each tile."""
 
     def blocks(self, problem: Problem, config: Config, device: Device) -> int:
-        return config.tile_count(problem) * self._splits(problem, config, device)
+        return config.tile_count(problem.m, problem.n) * self._splits(problem, config, device)
 
     def workspace(
         self, problem: Problem, config: Config, device: Device, out: torch.Tensor
@@ -49,7 +47,7 @@ class SplitK(Partition):
 
     def _splits(self, problem: Problem, config: Config, device: Device) -> int:
         # Two even where one would fill the GPU, or the benchmark would not show what a split costs.
-        wanted = max(2, device.sm_count // config.tile_count(problem))
+        wanted = max(2, device.sm_count // config.tile_count(problem.m, problem.n))
         return min(wanted, config.step_count(problem))
 
 
@@ -67,7 +65,7 @@ class StreamK(Partition):
         self, problem: Problem, config: Config, device: Device, out: torch.Tensor
     ) -> tuple[torch.Tensor | int, ...]:
         """A tile of sums for each block that shares, a flag for each of its warps, their count."""
-        leftover = config.tile_count(problem) % device.sm_count
+        leftover = config.tile_count(problem.m, problem.n) % device.sm_count
         per_tile = min(config.step_count(problem) // self._MIN_STEPS, self._MAX_BLOCKS_PER_TILE)
         sharers = min(max(leftover * per_tile, leftover, 1), device.sm_count)
         sums = out.new_empty(sharers, config.bm * config.bn, dtype=torch.float32)

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
-import triton
 
 from .config import Config
 from .device import Device, describe_device, primary_context
@@ -58,6 +57,3 @@ class TiledTranspose(Transpose):
 
     def describe(self, x: torch.Tensor, out: torch.Tensor, device: Device) -> str:
         return str(self.choose_config(x.dtype))
-
-    def blocks(self, x: torch.Tensor, config: Config) -> int:
-        return int(triton.cdiv(x.shape[0], config.bm) * triton.cdiv(x.shape[1], config.bn))

@@ -17,7 +17,7 @@ from ..tile_order import row_major_order
 
 
 @triton.jit
-def fp32_tile(
+def dot_tile(
     a: Matrix,
     b: Matrix,
     c: Matrix,
@@ -42,7 +42,7 @@ def gemm_shared_tiling(
     a: Matrix, b: Matrix, c: Matrix, BM: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr
 ) -> None:
     row, col = row_major_order(tl.program_id(0), tl.cdiv(c.rows, BM), tl.cdiv(c.cols, BN))
-    fp32_tile(a, b, c, row, col, BM, BN, BK)
+    dot_tile(a, b, c, row, col, BM, BN, BK)
 
 
 matmul = TritonGemm(FP32, best_fit(Config(bm=32, bn=32, bk=128, warps=32)), gemm_shared_tiling)

@@ -18,6 +18,14 @@ from ..tile_order import row_major_order
 
 
 @gluon.jit
+def add_product(
+    acc: gl.tensor, a_slab: gl.shared_memory_descriptor, b_slab: gl.shared_memory_descriptor
+) -> gl.tensor:
+    a_factors = a_slab.load(gl.DotOperandLayout(0, acc.type.layout, 0))
+    return gl.dot_fma(a_factors, b_slab.load(gl.DotOperandLayout(1, acc.type.layout, 0)), acc)
+
+
+@gluon.jit
 def gemm_register_tile_1d(
     a: Matrix, b: Matrix, c: Matrix, BM: gl.constexpr, BN: gl.constexpr, BK: gl.constexpr
 ) -> None:
@@ -35,8 +43,7 @@ def gemm_register_tile_1d(
         a_fetched, b_fetched = fetch(a, top, k, BM, BK, 1), fetch(b, k, left, BK, BN, 1)
         a_slab.store(a_fetched)  # the compiler adds the barriers
         b_slab.store(b_fetched)
-        a_factors = a_slab.load(gl.DotOperandLayout(0, SUMS, 0))
-        acc = gl.dot_fma(a_factors, b_slab.load(gl.DotOperandLayout(1, SUMS, 0)), acc)
+        acc = add_product(acc, a_slab, b_slab)
     put(c, top, left, acc)
 
 

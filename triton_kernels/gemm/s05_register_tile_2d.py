@@ -14,7 +14,7 @@ from ..common.needs import FP32
 from ..launch import TritonGemm
 from ..matrix import Matrix
 from ..tile_order import row_major_order
-from .s03_shared_tiling import fp32_tile
+from .s03_shared_tiling import dot_tile
 
 
 @triton.jit
@@ -23,7 +23,7 @@ def gemm_register_tile_2d(
 ) -> None:
     tl.static_assert(BM >= 64 and BN >= 64, "the tile must have several elements for each thread")
     row, col = row_major_order(tl.program_id(0), tl.cdiv(c.rows, BM), tl.cdiv(c.cols, BN))
-    fp32_tile(a, b, c, row, col, BM, BN, BK)
+    dot_tile(a, b, c, row, col, BM, BN, BK)
 
 
 choose_config = best_fit(Config(bm=64, bn=128, bk=32, warps=4), Config(64, 64, 16, warps=4))

@@ -16,20 +16,13 @@ from ..launch import TritonGemm
 from ..layouts import fetch, plain, put
 from ..matrix import Matrix
 from ..tile_order import row_major_order
+from .s04_register_tile_1d import add_product
 
 
 @gluon.constexpr_function
 def transposed_slab(bk: int) -> gl.SwizzledSharedLayout:
     """A warp stores 128 / BK rows of every four columns at once: each four get their own banks."""
     return gl.SwizzledSharedLayout(vec=128 // bk, per_phase=4, max_phase=bk // 4, order=[0, 1])
-
-
-@gluon.jit
-def add_product(
-    acc: gl.tensor, a_slab: gl.shared_memory_descriptor, b_slab: gl.shared_memory_descriptor
-) -> gl.tensor:
-    a_factors = a_slab.load(gl.DotOperandLayout(0, acc.type.layout, 0))
-    return gl.dot_fma(a_factors, b_slab.load(gl.DotOperandLayout(1, acc.type.layout, 0)), acc)
 
 
 @gluon.jit

@@ -16,7 +16,8 @@ from ..launch import TritonGemm
 from ..layouts import fetch, plain, put
 from ..matrix import Matrix
 from ..tile_order import row_major_order
-from .s06_vectorized import add_product, transposed_slab
+from .s04_register_tile_1d import add_product
+from .s06_vectorized import transposed_slab
 
 
 @gluon.jit

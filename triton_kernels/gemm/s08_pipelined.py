@@ -14,7 +14,7 @@ from ..common.needs import FP32_CP_ASYNC
 from ..launch import TritonGemm
 from ..matrix import Matrix
 from ..tile_order import hilbert_order, row_major_order
-from .s03_shared_tiling import fp32_tile
+from .s03_shared_tiling import dot_tile
 
 
 @triton.jit
@@ -29,7 +29,7 @@ def gemm_pipelined(
 ) -> None:
     order: tl.constexpr = hilbert_order if HILBERT else row_major_order
     row, col = order(tl.program_id(0), tl.cdiv(c.rows, BM), tl.cdiv(c.cols, BN))
-    fp32_tile(a, b, c, row, col, BM, BN, BK)
+    dot_tile(a, b, c, row, col, BM, BN, BK)
 
 
 choose_config = best_fit(

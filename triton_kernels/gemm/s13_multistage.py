@@ -15,7 +15,7 @@ from ..common.needs import CP_ASYNC
 from ..launch import TritonGemm
 from ..matrix import Matrix
 from ..tile_order import row_major_order
-from .s09_wmma import tensor_core_tile
+from .s03_shared_tiling import dot_tile
 
 
 @triton.jit
@@ -23,7 +23,7 @@ def gemm_multistage(
     a: Matrix, b: Matrix, c: Matrix, BM: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr
 ) -> None:
     row, col = row_major_order(tl.program_id(0), tl.cdiv(c.rows, BM), tl.cdiv(c.cols, BN))
-    tensor_core_tile(a, b, c, row, col, BM, BN, BK)
+    dot_tile(a, b, c, row, col, BM, BN, BK)
 
 
 choose_config = best_fit(

@@ -14,7 +14,7 @@ from ..common.needs import CP_ASYNC
 from ..launch import TritonGemm
 from ..matrix import Matrix
 from ..tile_order import grouped_order
-from .s09_wmma import tensor_core_tile
+from .s03_shared_tiling import dot_tile
 from .s13_multistage import choose_config
 
 
@@ -29,7 +29,7 @@ def gemm_swizzled_order(
     GROUP_M: tl.constexpr,
 ) -> None:
     row, col = grouped_order(tl.program_id(0), tl.cdiv(c.rows, BM), tl.cdiv(c.cols, BN), GROUP_M)
-    tensor_core_tile(a, b, c, row, col, BM, BN, BK)
+    dot_tile(a, b, c, row, col, BM, BN, BK)
 
 
 matmul = TritonGemm(CP_ASYNC, choose_config, gemm_swizzled_order)

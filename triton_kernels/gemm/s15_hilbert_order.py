@@ -13,7 +13,7 @@ from ..common.needs import CP_ASYNC
 from ..launch import TritonGemm
 from ..matrix import Matrix
 from ..tile_order import hilbert_order
-from .s09_wmma import tensor_core_tile
+from .s03_shared_tiling import dot_tile
 from .s13_multistage import choose_config
 
 
@@ -22,7 +22,7 @@ def gemm_hilbert_order(
     a: Matrix, b: Matrix, c: Matrix, BM: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr
 ) -> None:
     row, col = hilbert_order(tl.program_id(0), tl.cdiv(c.rows, BM), tl.cdiv(c.cols, BN))
-    tensor_core_tile(a, b, c, row, col, BM, BN, BK)
+    dot_tile(a, b, c, row, col, BM, BN, BK)
 
 
 matmul = TritonGemm(CP_ASYNC, choose_config, gemm_hilbert_order)

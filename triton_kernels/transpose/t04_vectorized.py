@@ -14,14 +14,12 @@ import triton.language as tl
 from ..common.config import Config
 from ..launch import TritonTranspose
 from ..matrix import Matrix, load_tile, store_tile
-from ..tile_order import grouped_order
+from ..tile_order import row_major_order
 
 
 @triton.jit
-def transpose_vectorized(
-    x: Matrix, out: Matrix, BM: tl.constexpr, BN: tl.constexpr, GROUP_M: tl.constexpr
-) -> None:
-    row, col = grouped_order(tl.program_id(0), tl.cdiv(x.rows, BM), tl.cdiv(x.cols, BN), GROUP_M)
+def transpose_vectorized(x: Matrix, out: Matrix, BM: tl.constexpr, BN: tl.constexpr) -> None:
+    row, col = row_major_order(tl.program_id(0), tl.cdiv(x.rows, BM), tl.cdiv(x.cols, BN))
     rows, cols = row * BM + tl.arange(0, BM), col * BN + tl.arange(0, BN)
     store_tile(out, cols, rows, load_tile(x, rows, cols).T)
 
