@@ -20,18 +20,8 @@ bench: env
 test: env
 	$(BIN)/pytest $(ARGS)
 
-# Deep enough for split-K and stream-K to share tiles, and wide enough for the largest tiles.
-SIZES_deep := 136 264 1040
-SIZES_wide := 1160 2064 80
-
-sanitize: $(foreach tool,memcheck racecheck synccheck,sanitize-$(tool)-deep sanitize-$(tool)-wide)
-
-# Without torch's cache, every tensor has bounds of its own. API errors are left out because
-# cuda-python probes the driver for functions that it may lack.
-sanitize-%: env
-	PYTORCH_NO_CUDA_MEMORY_CACHING=1 compute-sanitizer --tool $(word 1,$(subst -, ,$*)) \
-		--error-exitcode 1 --report-api-errors no \
-		$(BIN)/python -m tests.launch_each $(SIZES_$(word 2,$(subst -, ,$*))) $(ARGS)
+sanitize: env
+	$(BIN)/python -m tests.sanitize $(ARGS)
 
 lint: env
 	$(BIN)/ruff check .

@@ -10,6 +10,9 @@ import torch
 import gemm_suite
 from gemm_suite.triton_kernels.common.problem import DTYPE_NAMES
 
+TWINS = [k for k in gemm_suite.kernels() if k.backend in ("cuda", "triton") and k.stage != "matmul"]
+STAGE_NAMES = list(dict.fromkeys(kernel.stage for kernel in TWINS))
+
 
 def inputs_for(kernel, m, n, k):
     def random(rows, cols, dtype):
@@ -22,17 +25,22 @@ def inputs_for(kernel, m, n, k):
     return [(random(m, k, dtype), b)]
 
 
+def add_stages_argument(parser):
+    def stage(name):
+        if name not in STAGE_NAMES:
+            raise argparse.ArgumentTypeError(f"no such stage: {name}")
+        return name
+
+    parser.add_argument("stages", nargs="*", type=stage, metavar="STAGE")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sizes", nargs=3, type=int, metavar="SIZE")
-    parser.add_argument("stages", nargs="*", metavar="STAGE")
+    add_stages_argument(parser)
     options = parser.parse_args()
-    twins = [k for k in gemm_suite.kernels() if k.backend in ("cuda", "triton")]
-    names = {kernel.stage for kernel in twins} - {"matmul"}
-    if unknown := set(options.stages) - names:
-        parser.error(f"no such stage: {', '.join(sorted(unknown))}")
 
-    for kernel in (k for k in twins if k.stage in (options.stages or names)):
+    for kernel in (k for k in TWINS if k.stage in (options.stages or STAGE_NAMES)):
         for inputs in inputs_for(kernel, *options.sizes):
             if not (reason := kernel.why_not(*inputs)):
                 kernel(*inputs)
