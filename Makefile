@@ -1,9 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+NEWEST := .venv-newest/bin
 CUDA_SOURCES = $(shell find cuda_src -name '*.cu' -o -name '*.cuh')
 
-.PHONY: env bench test sanitize lint format
+.PHONY: env bench test test-newest sanitize lint format
 
 env: $(INSTALLED)
 
@@ -19,6 +20,13 @@ bench: env
 
 test: env
 	$(BIN)/pytest $(ARGS)
+
+# torch goes in first and brings its own Triton. Asked for both, pip may settle for an older torch.
+test-newest:
+	$(PYTHON) -m venv .venv-newest
+	$(NEWEST)/python -m pip install --upgrade torch
+	$(NEWEST)/python -m pip install --editable . pytest-benchmark nvidia-ml-py hypothesis
+	$(NEWEST)/pytest tests/api tests/offline/test_dispatch.py $(ARGS)
 
 sanitize: env
 	$(BIN)/python -m tests.sanitize $(ARGS)

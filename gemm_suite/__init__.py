@@ -1,6 +1,11 @@
 """GEMM kernels in raw CUDA, their Triton twins, and the references they are measured against."""
 
-from .registry.api import matmul
+from .registry.api import API as _API
 from .registry.contenders import kernels
 
-__all__ = ["kernels", "matmul"]
+matmul = _API.matmul
+linear = _API.linear
+transpose = _API.transpose
+explain = _API.explain
+
+__all__ = ["explain", "kernels", "linear", "matmul", "transpose"]

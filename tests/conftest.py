@@ -1,7 +1,11 @@
 import pytest
 import torch
+from hypothesis import settings
 
 pytest.register_assert_rewrite("tests.operands")
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
 
 
 @pytest.fixture(autouse=True)

@@ -1,5 +1,10 @@
 """GEMM kernels in Triton. Needs only torch and triton, and works when copied under any name."""
 
-from .api import matmul
+from .api import API as _API
 
-__all__ = ["matmul"]
+matmul = _API.matmul
+linear = _API.linear
+transpose = _API.transpose  # hides the folder of that name, but not from `from ... import`
+explain = _API.explain
+
+__all__ = ["explain", "linear", "matmul", "transpose"]

@@ -1,20 +1,22 @@
 """Triton kernels as operations. Planning a launch needs no GPU, and only running it does."""
 
-from collections.abc import Callable
+import copy
+import functools
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
 import torch
 from triton.runtime.errors import OutOfResources
 
-from .common.config import Config
 from .common.device import Device
-from .common.gemm import TiledGemm
+from .common.launch import Aim, Binding
 from .common.problem import Problem
+from .common.stage import Call, StageGemm
 from .common.transpose import TiledTranspose
+from .fusion import Output
+from .gluon_support import why_no_gluon
 from .matrix import Matrix
-
-Arguments = Callable[[torch.Tensor, torch.Tensor, torch.Tensor, Config], tuple[object, ...]]
 
 
 @dataclass(frozen=True)
@@ -22,11 +24,17 @@ class Launch:
     kernel: Any
     programs: int
     arguments: tuple[Any, ...]
-    options: dict[str, int]
+    options: Mapping[str, object]
+    device: Device
 
     @classmethod
     def of(
-        cls, kernel: Any, blocks: int, arguments: tuple[object, ...], constants: dict[str, int]
+        cls,
+        kernel: Any,
+        blocks: int,
+        arguments: tuple[object, ...],
+        constants: Mapping[str, Any],
+        device: Device,
     ) -> Self:
         """The kernel takes `arguments`, then whichever of the `constants` it names."""
         options = {name: constants[name] for name in kernel.arg_names if name in constants}
@@ -35,51 +43,81 @@ class Launch:
             "num_stages": constants["STAGES"],
             "num_ctas": constants["CLUSTER"],
         }
-        return cls(kernel, blocks // constants["CLUSTER"], arguments, options)
+        return cls(kernel, blocks // constants["CLUSTER"], arguments, options, device)
 
-    def run(self, device: Device) -> Any:
+    def run(self) -> Any:
         """Returns the compiled kernel."""
-        arch = f"sm{device.capability}"  # an older one than the GPU's own also runs
         try:
-            return self.kernel[(self.programs,)](*self.arguments, **self.options, arch=arch)
+            return self.kernel[(self.programs,)](*self.arguments, **self._all_options())
         except OutOfResources as error:
             raise ValueError(str(error)) from error
 
+    def compile(self) -> Any:
+        return self.kernel.warmup(*self.arguments, grid=(self.programs,), **self._all_options())
 
-def pointers(
-    a: torch.Tensor, b: torch.Tensor, out: torch.Tensor, config: Config
-) -> tuple[object, ...]:
-    return Matrix.of(a), Matrix.of(b), Matrix.of(out)
+    def bind(self) -> Binding:
+        """Calling the compiled kernel skips Triton's search for it, most of a launch's cost."""
+        runner = self.compile()[self.programs, 1, 1]
+        pointers: list[tuple[torch.Tensor, Aim]] = []
+        arguments = (
+            *(_with_pointers(argument, pointers) for argument in self.arguments),
+            *(self.options[name] for name in self.kernel.arg_names[len(self.arguments) :]),
+        )
+        return Binding(pointers, lambda stream: runner(*arguments, stream=stream))
+
+    def _all_options(self) -> dict[str, object]:
+        # An older target than the GPU's own also runs.
+        return {**self.options, "arch": f"sm{self.device.capability}"}
+
+
+class _Pointer:
+    """As much of a tensor as a compiled kernel asks for."""
+
+    address: int
+
+    def data_ptr(self) -> int:
+        return self.address
+
+
+def _with_pointers(argument: Any, found: list[tuple[torch.Tensor, Aim]]) -> Any:
+    if isinstance(argument, torch.Tensor):
+        pointer = _Pointer()
+        found.append((argument, functools.partial(setattr, pointer, "address")))
+        return pointer
+    if isinstance(argument, tuple):
+        return tuple(_with_pointers(member, found) for member in argument)
+    if hasattr(argument, "base"):  # a descriptor
+        argument = copy.copy(argument)
+        argument.base = _with_pointers(argument.base, found)
+    return argument
+
+
+def pointers(call: Call) -> tuple[object, ...]:
+    return Matrix.of(call.a), Matrix.of(call.b), Output.of(call)
 
 
 @dataclass(frozen=True)
-class TritonGemm(TiledGemm):
+class TritonGemm(StageGemm):
     kernel: Any
-    arguments: Arguments = pointers
+    arguments: Callable[[Call], tuple[object, ...]] = pointers
 
-    def plan(
-        self, a: torch.Tensor, b: torch.Tensor, out: torch.Tensor, device: Device
-    ) -> list[Launch]:
-        problem = Problem.of(a, b, out)
-        config = self.choose_config(problem, device)
-        workspace = self.partition.workspace(problem, config, device, out)
-        arguments = (*self.arguments(a, b, out, config), *workspace)
-        blocks = self.partition.blocks(problem, config, device)
-        return [Launch.of(self.kernel, blocks, arguments, config.constants(problem.b_transposed))]
+    def why_not_on(self, problem: Problem, device: Device) -> str | None:
+        return why_no_gluon(self.kernel) or super().why_not_on(problem, device)
 
-    def run(self, a: torch.Tensor, b: torch.Tensor, out: torch.Tensor, device: Device) -> None:
-        for launch in self.plan(a, b, out, device):
-            launch.run(device)
+    def launches(self, call: Call) -> list[Launch]:
+        arguments = (*self.arguments(call), *call.workspace)
+        constants = call.config.constants() | call.problem.constants()
+        return [Launch.of(self.kernel, call.blocks, arguments, constants, call.device)]
 
 
 @dataclass(frozen=True)
 class TritonTranspose(TiledTranspose):
     kernel: Any
 
-    def plan(self, x: torch.Tensor, out: torch.Tensor) -> Launch:
-        config = self.choose_config(x.dtype)
-        arguments = Matrix.of(x), Matrix.of(out)
-        return Launch.of(self.kernel, config.tile_count(*x.shape), arguments, config.constants())
+    def why_unsupported(self, x: torch.Tensor, out: torch.Tensor | None) -> str | None:
+        return why_no_gluon(self.kernel) or super().why_unsupported(x, out)
 
-    def run(self, x: torch.Tensor, out: torch.Tensor, device: Device) -> None:
-        self.plan(x, out).run(device)
+    def plan(self, x: torch.Tensor, out: torch.Tensor, device: Device) -> Launch:
+        config = self.choose_config(x.dtype)
+        blocks, arguments = config.tile_count(*x.shape), (Matrix.of(x), Matrix.of(out))
+        return Launch.of(self.kernel, blocks, arguments, config.constants(), device)

@@ -6,7 +6,7 @@ A tile's `along` is the dimension that is contiguous in memory: 1 for rows, 0 fo
 from triton.experimental import gluon
 from triton.experimental.gluon import language as gl
 
-from .matrix import Matrix, load_tile, store_tile
+from .matrix import Matrix, load_tile, store_at
 
 
 @gluon.constexpr_function
@@ -43,9 +43,14 @@ def fetch(
 @gluon.jit
 def put(x: Matrix, top: gl.tensor, left: gl.tensor, tile: gl.tensor) -> None:
     """A tile from registers to global memory, in the layout that it has."""
+    store_at(x, *positions(top, left, tile), tile)
+
+
+@gluon.jit
+def positions(top: gl.tensor, left: gl.tensor, tile: gl.tensor) -> tuple[gl.tensor, gl.tensor]:
     rows = top + gl.arange(0, tile.shape[0], gl.SliceLayout(1, tile.type.layout))
     cols = left + gl.arange(0, tile.shape[1], gl.SliceLayout(0, tile.type.layout))
-    store_tile(x, rows, cols, tile)
+    return rows[:, None], cols[None, :]
 
 
 @gluon.jit

@@ -7,28 +7,38 @@ import triton
 import triton.language as tl
 from triton.tools.tensor_descriptor import TensorDescriptor
 
-from .common.config import Config
-from .common.layout import as_stored, is_transposed, pitch
+from .common.layout import pitch
+from .common.stage import Call
+
+Make = Callable[[torch.Tensor, list[int], list[int], list[int]], object]
 
 
-def descriptor(x: torch.Tensor, box: list[int]) -> object:
-    return TensorDescriptor(x, list(x.shape), [pitch(x), 1], box)
+def descriptor(
+    x: torch.Tensor, box: list[int], transposed: bool = False, make: Make = TensorDescriptor
+) -> object:
+    """Of `x` as it is stored. `box` is given as for `x` itself."""
+    stored = x.T if transposed else x
+    return make(x, list(stored.shape), [pitch(stored), 1], box[::-1] if transposed else box)
 
 
-def slab_descriptors(
-    a: torch.Tensor,
-    b: torch.Tensor,
-    config: Config,
-    make: Callable[[torch.Tensor, list[int]], object] = descriptor,
-) -> tuple[object, object]:
-    """Descriptors of A, and of B as it is stored, whose boxes are one step's slabs."""
-    b_box = [config.bn, config.bk] if is_transposed(b) else [config.bk, config.bn]
-    return make(a, [config.bm, config.bk]), make(as_stored(b), b_box)
+def slab_descriptors(call: Call, make: Make = TensorDescriptor) -> tuple[object, object]:
+    """Of A and of B, with boxes that are one step's slabs."""
+    config, problem = call.config, call.problem
+    return (
+        descriptor(call.a, [config.bm, config.bk], problem.a_transposed, make),
+        descriptor(call.b, [config.bk, config.bn], problem.b_transposed, make),
+    )
 
 
 @triton.jit
-def load_b_slab(
-    b: tl.tensor_descriptor, k: tl.tensor, left: tl.tensor, B_TRANSPOSED: tl.constexpr
+def load_slab(
+    x: tl.tensor_descriptor, top: tl.tensor, left: tl.tensor, TRANSPOSED: tl.constexpr
 ) -> tl.tensor:
-    """BK × BN. The transpose moves nothing: wgmma reads either layout."""
-    return b.load([left, k]).T if B_TRANSPOSED else b.load([k, left])
+    """The transpose moves nothing: wgmma reads either layout."""
+    return x.load([left, top]).T if TRANSPOSED else x.load([top, left])
+
+
+@triton.jit
+def depth(a: tl.tensor_descriptor, A_TRANSPOSED: tl.constexpr) -> tl.tensor:
+    """K."""
+    return a.shape[0] if A_TRANSPOSED else a.shape[1]

@@ -21,7 +21,7 @@ struct Shared {
 DECLARE_SHARED_MEMORY(Shared);
 
 extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM)
-    gemm_warp_tiled(Matrix<const float> a, Matrix<const float> b, Matrix<float> c) {
+    gemm_warp_tiled(Matrix<const float> a, Matrix<const float> b, Output c) {
   Slabs* buffers = shared_memory<Shared>().buffers;
   const Tile tile = row_major_order(blockIdx.x, {ceil_div(c.rows, BM), ceil_div(c.cols, BN)});
   const int top = tile.row * BM, left = tile.col * BN;

@@ -14,7 +14,7 @@ struct Shared {
 DECLARE_SHARED_MEMORY(Shared);
 
 extern "C" __global__ void __launch_bounds__(THREADS)
-    gemm_double_buffered(Matrix<const In> a, Matrix<const In> b, Matrix<Out> c) {
+    gemm_double_buffered(Matrix<const In> a, Matrix<const In> b, Output c) {
   auto& buffers = shared_memory<Shared>().buffers;
   const Tile tile = row_major_order(blockIdx.x, {ceil_div(c.rows, BM), ceil_div(c.cols, BN)});
   const int top = tile.row * BM, left = tile.col * BN;

@@ -4,7 +4,7 @@
 //         global memory takes longer than that.
 // Idea:   cp.async copies straight into a ring of STAGES slots, so STAGES - 1 steps are in flight
 //         while the tensor cores work, at no cost in registers.
-// Inputs: fp16 or bf16, rows aligned to 16 bytes, B row-major or transposed. sm_80 and later.
+// Inputs: fp16 or bf16, rows aligned to 16 bytes, A and B row-major or transposed. sm_80 and later.
 #include "ptx/cp_async.cuh"
 #include "ring.cuh"
 #include "tile_order.cuh"
@@ -65,14 +65,16 @@ class SlabCopier {
   int rows_left_, cols_left_;
 };
 
-__device__ inline void multistage_tile(const Matrix<const In>& a, const Matrix<const In>& b,
-                                       const Matrix<Out>& c, Tile tile) {
+template <class WarpOperands = Fragments>
+__device__ void multistage_tile(const Matrix<const In>& a, const Matrix<const In>& b,
+                                const Output& c, Tile tile) {
   Slabs* ring = shared_memory<Shared>().ring;
   const int top = tile.row * BM, left = tile.col * BN;
+  const int steps = ceil_div(A_TRANSPOSED ? a.rows : a.cols, BK);
 
   // Steps past the end of K read nothing. They still commit, so the count of groups holds.
   Ring<STAGES> write, read;
-  SlabCopier<BM, BK, true> a_copier(a, top);
+  SlabCopier<A_ROWS, A_COLS, !A_TRANSPOSED> a_copier(a, top);
   SlabCopier<B_ROWS, B_COLS, B_TRANSPOSED> b_copier(b, left);
   auto start_copies = [&](int part) {
     a_copier.start(ring[write.slot].a, part);
@@ -89,9 +91,9 @@ __device__ inline void multistage_tile(const Matrix<const In>& a, const Matrix<c
 
   // The registers are a pipeline too: a slice loads while the one before it multiplies.
   WarpSums acc = {};
-  Fragments fragments[2] = {};
+  WarpOperands fragments[2] = {};
 
-  for (int step = 0; step < ceil_div(a.cols, BK); ++step, read.advance()) {
+  for (int step = 0; step < steps; ++step, read.advance()) {
     cp_async_wait<STAGES - 2>();
     // Each thread waited only for its own copies. Past this barrier the slot is whole, and no warp
     // still reads the one before it, which is the next to be overwritten.
@@ -108,10 +110,10 @@ __device__ inline void multistage_tile(const Matrix<const In>& a, const Matrix<c
   store_sums(c, top, left, acc);
 }
 
-// The next two stages include this file for its loop alone.
+// Other kernels include this file for its loop alone.
 #ifndef MULTISTAGE_LOOP_ONLY
 extern "C" __global__ void __launch_bounds__(THREADS)
-    gemm_multistage(Matrix<const In> a, Matrix<const In> b, Matrix<Out> c) {
+    gemm_multistage(Matrix<const In> a, Matrix<const In> b, Output c) {
   const Tile grid = {ceil_div(c.rows, BM), ceil_div(c.cols, BN)};
   multistage_tile(a, b, c, row_major_order(blockIdx.x, grid));
 }

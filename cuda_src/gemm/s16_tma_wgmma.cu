@@ -3,7 +3,7 @@
 // Limit:  mma.sync cannot reach the rate of Hopper's tensor cores, and every operand passes
 //         through address arithmetic, ldmatrix and registers on its way there.
 // Idea:   one thread has the TMA copy whole slabs, and wgmma reads them where they land.
-// Inputs: fp16 or bf16, rows aligned to 16 bytes, B row-major or transposed. sm_90a.
+// Inputs: fp16 or bf16, rows aligned to 16 bytes, A and B row-major or transposed. sm_90a.
 #include "direct_epilogue.cuh"
 #include "hopper_slabs.cuh"
 #include "ring.cuh"
@@ -18,7 +18,7 @@ DECLARE_SHARED_MEMORY(Shared);
 
 extern "C" __global__ void __launch_bounds__(THREADS)
     gemm_tma_wgmma(const __grid_constant__ TensorMap a, const __grid_constant__ TensorMap b,
-                   Matrix<Out> c, int k) {
+                   Output c, int k) {
   Shared& shared = shared_memory<Shared>();
   const Tile grid = {ceil_div(c.rows, BM), ceil_div(c.cols, BN)};
   const Tile tile = grouped_order(blockIdx.x, grid, GROUP_M);

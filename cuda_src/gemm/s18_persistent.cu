@@ -4,8 +4,9 @@
 //         next block fills its ring.
 // Idea:   each SM keeps one block, which takes tile after tile. The producer runs ahead into the
 //         next tile, and the consumers leave their results to the TMA and go straight back to work.
-// Inputs: fp16 or bf16, B row-major or transposed. Rows of A, B and C aligned to 16 bytes, and
-//         those of C a multiple of 16 bytes long. sm_90a.
+// Inputs: fp16 or bf16, A and B row-major or transposed. Rows of A, B and C aligned to 16 bytes,
+//         and those of C a multiple of 16 bytes long. sm_90a.
+#include "fusion.cuh"
 #include "pipeline.cuh"
 #include "tile_scheduler.cuh"
 #include "tma_epilogue.cuh"
@@ -23,19 +24,25 @@ __device__ inline void produce(Pipeline& pipeline, const TensorMap& a, const Ten
 }
 
 __device__ inline void consume(Pipeline& pipeline, TmaEpilogue& epilogue, const TensorMap& c,
+                               const TensorMap& preactivation, const Bias& bias,
                                TileScheduler tiles, int steps, int warp) {
   Accumulators acc;
   Ring<STAGES> read;
   for (Tile tile; tiles.next(tile);) {
     pipeline.multiply(read, acc, steps, warp);
-    epilogue.store_strip(c, tile.row * BM + 16 * warp, tile.col * BN, acc);
+    const int top = tile.row * BM + 16 * warp, left = tile.col * BN;
+    add_bias(acc, bias, left);
+    if constexpr (KEEPS_PREACTIVATION) epilogue.store_strip(preactivation, top, left, acc);
+    activate(acc);
+    epilogue.store_strip(c, top, left, acc);
   }
   epilogue.drain();
 }
 
 extern "C" __global__ void __launch_bounds__(THREADS + WARPGROUP_SIZE, 1)
     gemm_persistent(const __grid_constant__ TensorMap a, const __grid_constant__ TensorMap b,
-                    const __grid_constant__ TensorMap c, int m, int n, int k) {
+                    const __grid_constant__ TensorMap c, int m, int n, int k,
+                    const __grid_constant__ TensorMap preactivation, Bias bias) {
   Shared& shared = shared_memory<Shared>();
   const TileScheduler tiles({ceil_div(m, BM), ceil_div(n, BN)});
   const int steps = ceil_div(k, BK), warp = warp_index();
@@ -46,6 +53,6 @@ extern "C" __global__ void __launch_bounds__(THREADS + WARPGROUP_SIZE, 1)
     if (threadIdx.x == THREADS) produce(shared.pipeline, a, b, tiles, steps);
   } else {
     grow_registers_to<CONSUMER_REGISTERS>();
-    consume(shared.pipeline, shared.epilogues[warp], c, tiles, steps, warp);
+    consume(shared.pipeline, shared.epilogues[warp], c, preactivation, bias, tiles, steps, warp);
   }
 }

@@ -3,7 +3,7 @@
 // Limit:  blocks in one column of tiles each read the same slabs of B from the L2.
 // Idea:   CLUSTER such blocks run in step. Each loads its part of B's slab, and the TMA delivers it
 //         to them all. A slot is then free only when every block is done with it.
-// Inputs: as for the persistent kernel.
+// Inputs: as for the persistent kernel, but A row-major.
 #include "pipeline.cuh"
 #include "ptx/cluster.cuh"
 #include "tile_scheduler.cuh"
@@ -20,14 +20,14 @@ DECLARE_SHARED_MEMORY(Shared);
 __device__ inline void load(Slabs& slabs, const TensorMap& a, const TensorMap& b, Tile tile,
                             int step, Mbarrier& full) {
   full.arrive_and_expect(sizeof(Slabs));  // all of B's slab, whoever sends it
-  tma_load(&slabs.a, a, tile.row * BM, step * BK, full);
+  slabs.a.load(a, tile.row * BM, step * BK, full);
 
   const int part = blockIdx.x % CLUSTER * (B_TRANSPOSED ? BN : BK) / CLUSTER;
 #pragma unroll
-  for (int box = 0; box < Slabs::B_BOXES; ++box) {
+  for (int box = 0; box < slabs.b.BOXES; ++box) {
     const int k = step * BK, n = tile.col * BN + box * BOX_COLS;
     const int row = (B_TRANSPOSED ? n : k) + part, col = B_TRANSPOSED ? k : n;
-    tma_multicast<CLUSTER>(slabs.b[box].address(part, 0), b, row, col, full);
+    tma_multicast<CLUSTER>(slabs.b.boxes[box].address(part, 0), b, row, col, full);
   }
 }
 

@@ -4,7 +4,7 @@
 // Idea:   cut K into ranges, with a block for each range of each tile. The blocks write fp32
 //         partial sums, and a second kernel adds them in a fixed order, so results repeat bit for
 //         bit, as they would not with atomics.
-// Inputs: fp16 or bf16, rows aligned to 16 bytes, B row-major or transposed. sm_90a.
+// Inputs: fp16 or bf16, rows aligned to 16 bytes, A and B row-major or transposed. sm_90a.
 #include "direct_epilogue.cuh"
 #include "pipeline.cuh"
 
@@ -43,7 +43,7 @@ extern "C" __global__ void __launch_bounds__(THREADS + WARPGROUP_SIZE, 1)
 
 // A thread adds four neighbours.
 extern "C" __global__ void __launch_bounds__(128)
-    add_partials(float* partials, Matrix<Out> c, int splits) {
+    add_partials(float* partials, Output c, int splits) {
   const long long index = 4 * (static_cast<long long>(blockIdx.x) * blockDim.x + threadIdx.x);
   const long long pitch = partial_sums(partials, c, 0).pitch;
   const int row = index / pitch, col = index % pitch;
@@ -57,6 +57,9 @@ extern "C" __global__ void __launch_bounds__(128)
   }
 #pragma unroll
   for (int i = 0; i < 4; ++i) {
-    if (col + i < c.cols) c.at(row, col)[i] = Out(sums[i]);
+    if (col + i >= c.cols) return;
+    if constexpr (HAS_BIAS) sums[i] += bias_at(c.bias, col + i);
+    if constexpr (KEEPS_PREACTIVATION) c.preactivation.at(row, col)[i] = Out(sums[i]);
+    c.at(row, col)[i] = Out(activated(sums[i]));
   }
 }

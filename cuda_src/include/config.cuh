@@ -7,8 +7,15 @@
 using In = CONFIG_IN;    // A and B. Sums are always fp32.
 using Out = CONFIG_OUT;  // C
 
-// B is stored as N x K, like the weight of a linear layer, rather than as K x N.
+// A is stored as K x M. B is stored as N x K, like the weight of a linear layer.
+constexpr bool A_TRANSPOSED = CONFIG_A_TRANSPOSED;
 constexpr bool B_TRANSPOSED = CONFIG_B_TRANSPOSED;
+
+// What is fused into the epilogue: see fusion.cuh.
+enum class Activation { NONE, RELU, GELU, GELU_TANH, SILU };
+constexpr Activation ACTIVATION = Activation::CONFIG_ACTIVATION;
+constexpr bool HAS_BIAS = CONFIG_HAS_BIAS;
+constexpr bool KEEPS_PREACTIVATION = CONFIG_KEEPS_PREACTIVATION;
 
 // A block computes a BM x BN tile of C. Each step along K multiplies a BM x BK slab of A by a
 // BK x BN slab of B.

@@ -1,7 +1,7 @@
 // Storing tensor-core results from registers straight to global memory.
 #pragma once
 
-#include "matrix.cuh"
+#include "fusion.cuh"
 #include "ptx/mma.cuh"
 
 // Lane i of each group of four ends up with what was x[i] in each of the four.
@@ -41,7 +41,8 @@ __device__ void store_32_columns(T* row, const float* acc) {
 // Stores a warp's 16 x COLS strip. Of each 16 x 8 fragment, lane i holds columns 2(i % 4) and the
 // next, first in row i / 4 and then in the row 8 below it.
 template <int COLS, class T>
-__device__ void store_strip(const Matrix<T>& c, int top, int left, const float (&acc)[COLS / 2]) {
+__device__ __forceinline__ void store_strip(const Matrix<T>& c, int top, int left,
+                                            const float (&acc)[COLS / 2]) {
   static_assert(COLS % 32 == 0, "a warp's strip must be a multiple of 32 wide");
   const int lane = threadIdx.x % 32, row = top + lane / 4;
 
@@ -59,4 +60,14 @@ __device__ void store_strip(const Matrix<T>& c, int top, int left, const float (
       if (c.contains(row + down, col + across)) c.at(row + down, col)[across] = T(acc[i]);
     }
   }
+}
+
+// The same, with bias and activation.
+template <int COLS>
+__device__ __forceinline__ void store_strip(const Output& c, int top, int left,
+                                            float (&acc)[COLS / 2]) {
+  add_bias(acc, c.bias, left);
+  if constexpr (KEEPS_PREACTIVATION) store_strip<COLS, Out>(c.preactivation, top, left, acc);
+  activate(acc);
+  store_strip<COLS, Out>(c, top, left, acc);
 }

@@ -17,39 +17,52 @@ static_assert(BM % 64 == 0 && BM == 16 * WARPS, "each warpgroup of 4 warps must 
 // A thread's share of its warpgroup's 64 x BN results.
 using Accumulators = float[BN / 2];
 
-struct Slabs {
-  // Stored N x K, B's slab is one box like A's. Stored K x N, it is several side by side.
-  static constexpr int B_BOXES = B_TRANSPOSED ? 1 : BN / BOX_COLS;
+// One step of SIDE rows of A, or columns of B, laid out as in global memory. Where K runs along
+// the rows that is one box, and otherwise several side by side.
+template <int SIDE, bool K_ALONG_ROWS>
+struct Slab {
+  static constexpr int BOXES = K_ALONG_ROWS ? 1 : SIDE / BOX_COLS;
 
-  SwizzledTile<In, BM, BOX_COLS> a;
-  SwizzledTile<In, B_TRANSPOSED ? BN : BK, BOX_COLS> b[B_BOXES];
+  SwizzledTile<In, K_ALONG_ROWS ? SIDE : BK, BOX_COLS> boxes[BOXES];
+
+  __device__ void load(const TensorMap& map, int first, int k, Mbarrier& full) {
+    if constexpr (K_ALONG_ROWS) {
+      tma_load(&boxes[0], map, first, k, full);
+    } else {
+#pragma unroll
+      for (int box = 0; box < BOXES; ++box) {
+        tma_load(&boxes[box], map, k, first + box * BOX_COLS, full);
+      }
+    }
+  }
+
+  // Both layouts keep each 64 of the side together, so `first` must be a multiple of that.
+  __device__ WgmmaOperand operand(int first, int k) const {
+    const WgmmaOperand start(shared_address(boxes) + first * BK * sizeof(In), sizeof(boxes[0]));
+    return start.advanced(k * (K_ALONG_ROWS ? 1 : BOX_COLS) * sizeof(In));
+  }
+};
+
+struct Slabs {
+  Slab<BM, !A_TRANSPOSED> a;
+  Slab<BN, B_TRANSPOSED> b;
 
   // One thread starts the copies. `full` completes its phase when every byte has landed.
   __device__ void load(const TensorMap& a_map, const TensorMap& b_map, Tile tile, int step,
                        Mbarrier& full) {
     full.arrive_and_expect(sizeof(Slabs));
-    tma_load(&a, a_map, tile.row * BM, step * BK, full);
-    if constexpr (B_TRANSPOSED) {
-      tma_load(&b[0], b_map, tile.col * BN, step * BK, full);
-    } else {
-#pragma unroll
-      for (int box = 0; box < B_BOXES; ++box) {
-        tma_load(&b[box], b_map, step * BK, tile.col * BN + box * BOX_COLS, full);
-      }
-    }
+    a.load(a_map, tile.row * BM, step * BK, full);
+    b.load(b_map, tile.col * BN, step * BK, full);
   }
 
   // A warpgroup starts multiplying its 64 rows of A by all of B, as one wgmma group.
   // The first step overwrites the accumulators, which saves zeroing them.
   __device__ void multiply(Accumulators& acc, int warpgroup, bool first_step) const {
-    const WgmmaOperand a_rows(a.address(64 * warpgroup, 0));
-    const WgmmaOperand b_all(b[0].address(0, 0), sizeof(b[0]));
-    constexpr int B_BYTES_PER_K = B_TRANSPOSED ? sizeof(In) : BOX_COLS * sizeof(In);
     wgmma_fence();
 #pragma unroll
     for (int k = 0; k < BK; k += 16) {
-      wgmma<In, !B_TRANSPOSED>(acc, a_rows.advanced(k * sizeof(In)),
-                               b_all.advanced(k * B_BYTES_PER_K), k > 0 || !first_step);
+      wgmma<In, A_TRANSPOSED, !B_TRANSPOSED>(acc, a.operand(64 * warpgroup, k), b.operand(0, k),
+                                             k > 0 || !first_step);
     }
     wgmma_commit();
   }

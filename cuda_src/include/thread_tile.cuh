@@ -1,6 +1,7 @@
 // A thread's TM x TN fp32 sums, for the stages that read shared memory four floats at a time.
 #pragma once
 
+#include "fusion.cuh"
 #include "vector_access.cuh"
 
 // The sums lie in 4 x 4 blocks, DOWN rows and ACROSS columns apart, with other threads' blocks in
@@ -44,6 +45,22 @@ struct ThreadTile {
         store_vector(c, top + i / 4 * DOWN + i % 4, left + j / 4 * ACROSS, four);
       }
     }
+  }
+
+  // The same, with bias and activation.
+  __device__ void store(const Output& c, int top, int left) {
+    if constexpr (HAS_BIAS) {
+#pragma unroll
+      for (int j = 0; j < TN; ++j) {
+        const float bias = bias_at(c.bias, left + j / 4 * ACROSS + j % 4);
+#pragma unroll
+        for (int i = 0; i < TM; ++i) sums[i][j] += bias;
+      }
+    }
+    if constexpr (KEEPS_PREACTIVATION) store(c.preactivation, top, left);
+#pragma unroll
+    for (auto& row : sums) activate(row);
+    store(static_cast<const Matrix<float>&>(c), top, left);
   }
 
  private:

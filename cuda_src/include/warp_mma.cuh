@@ -8,18 +8,19 @@
 
 constexpr int WM = 64;  // a warp computes WM x WN of the tile
 constexpr int WN = BN * (BM / WM) / WARPS;
-constexpr int SLICES = BK / 16;  // the tensor cores take 16 of K at a time
+constexpr int SLICES = BK * sizeof(In) / 32;  // the tensor cores take 32 bytes of K at a time
 
 static_assert(WN % 32 == 0 && WARPS * WM * WN == BM * BN && BN % WN == 0,
               "the warps must divide the tile into parts 64 high and a multiple of 32 wide");
-static_assert(SLICES % 2 == 0, "BK must be a multiple of 32");
+static_assert(SLICES % 2 == 0, "BK must be a multiple of 64 bytes");
 
-// B's slab lies in shared memory as B does in global memory.
+// A slab lies in shared memory as its matrix does in global memory.
+constexpr int A_ROWS = A_TRANSPOSED ? BK : BM, A_COLS = A_TRANSPOSED ? BM : BK;
 constexpr int B_ROWS = B_TRANSPOSED ? BN : BK, B_COLS = B_TRANSPOSED ? BK : BN;
 
 template <template <class, int, int> class Layout>
 struct SlabPair {
-  Layout<In, BM, BK> a;
+  Layout<In, A_ROWS, A_COLS> a;
   Layout<In, B_ROWS, B_COLS> b;
 };
 
@@ -30,7 +31,8 @@ __device__ inline int warp_left() { return threadIdx.x / WARP_SIZE % (BN / WN) *
 using WarpSums = float[WM / 16][WN / 2];
 
 // The warp's operands for one slice, in 16 x 16 blocks.
-struct Fragments {
+template <class T>
+struct FragmentsOf {
   unsigned a[WM / 16][4];
   unsigned b[WN / 16][4];
 
@@ -39,7 +41,12 @@ struct Fragments {
     const int lane = threadIdx.x % WARP_SIZE, k = 16 * slice;
 #pragma unroll
     for (int i = 0; i < WM / 16; ++i) {
-      ldmatrix(a[i], slabs.a.address(warp_top() + 16 * i + lane % 16, k + lane / 16 * 8));
+      const int m = warp_top() + 16 * i, half = lane / 16 * 8;
+      if constexpr (A_TRANSPOSED) {
+        ldmatrix_transposed(a[i], slabs.a.address(k + half + lane % 8, m + lane % 16 / 8 * 8));
+      } else {
+        ldmatrix(a[i], slabs.a.address(m + lane % 16, k + half));
+      }
     }
 #pragma unroll
     for (int j = 0; j < WN / 16; ++j) {
@@ -56,13 +63,15 @@ struct Fragments {
 #pragma unroll
     for (int i = 0; i < WM / 16; ++i) {
 #pragma unroll
-      for (int j = 0; j < WN / 8; ++j) mma_sync<In>(&acc[i][4 * j], a[i], &b[j / 2][j % 2 * 2]);
+      for (int j = 0; j < WN / 8; ++j) mma_sync<T>(&acc[i][4 * j], a[i], &b[j / 2][j % 2 * 2]);
     }
   }
 };
+using Fragments = FragmentsOf<In>;
 
-// (top, left) is the corner of the block's tile.
-__device__ inline void store_sums(const Matrix<Out>& c, int top, int left, const WarpSums& acc) {
+// (top, left) is the corner of the block's tile, in a Matrix or an Output.
+template <class Target>
+__device__ void store_sums(const Target& c, int top, int left, WarpSums& acc) {
 #pragma unroll
   for (int i = 0; i < WM / 16; ++i) {
     store_strip<WN>(c, top + warp_top() + 16 * i, left + warp_left(), acc[i]);

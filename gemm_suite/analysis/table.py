@@ -21,7 +21,13 @@ _BACKEND_NAMES = {
     "cutlass": "CUTLASS",
     "cute": "CuTe",
 }
-_FORMS = {"nn": "a @ b", "nt": "x @ w.T", "transpose": "transposed"}
+_FORMS = {
+    "nn": "a @ b",
+    "nt": "x @ w.T",
+    "tn": "a.T @ b",
+    "tt": "a.T @ b.T",
+    "transpose": "transposed",
+}
 _ELEMENT_BYTES = {"bf16": 2, "fp16": 2, "fp32": 4}
 
 

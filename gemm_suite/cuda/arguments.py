@@ -1,14 +1,16 @@
-"""Row-major tensors as kernel arguments."""
+"""Tensors as kernel arguments. Each can later be aimed at another tensor of the same form."""
 
 import ctypes
+import functools
 from typing import Any
 
 import torch
 from cuda.bindings import driver
 
 from gemm_suite.triton_kernels.common.layout import pitch
+from gemm_suite.triton_kernels.common.stage import Call
 
-from .driver import call
+from .driver import Argument, call
 
 _SWIZZLE_BYTES = 128
 _TMA_TYPES = {
@@ -27,18 +29,44 @@ class _Matrix(ctypes.Structure):
     )
 
 
-def matrix(x: torch.Tensor) -> ctypes.Structure:
-    """The `Matrix` of matrix.cuh."""
-    return _Matrix(x.data_ptr(), pitch(x), *x.shape)
+def matrix(x: torch.Tensor | None, transposed: bool = False) -> Argument:
+    """The `Matrix` of matrix.cuh, of `x` as it is stored."""
+    return _matrices([x], transposed)
 
 
-def plain(value: torch.Tensor | int) -> object:
+def output(of: Call) -> Argument:
+    """The `Output` of fusion.cuh. A kernel that takes a plain `Matrix` reads only the start."""
+    return _matrices([of.out, of.fusion.bias, of.fusion.preactivation])
+
+
+def _matrices(tensors: list[torch.Tensor | None], transposed: bool = False) -> Argument:
+    packed, pointers = (_Matrix * len(tensors))(), []
+    for place, x in enumerate(tensors):
+        if x is not None:
+            stored = x.T if transposed else x
+            packed[place] = _Matrix(x.data_ptr(), pitch(stored), *stored.shape)
+            pointers.append((x, functools.partial(setattr, packed[place], "data")))
+    return Argument(packed, pointers)
+
+
+def plain(value: torch.Tensor | int) -> Argument:
     """A pointer, or an `int`."""
-    return ctypes.c_int32(value) if isinstance(value, int) else ctypes.c_void_p(value.data_ptr())
+    if isinstance(value, int):
+        return Argument(ctypes.c_int32(value))
+    pointer = ctypes.c_void_p(value.data_ptr())
+    return Argument(pointer, [(value, functools.partial(setattr, pointer, "value"))])
 
 
-def tensor_map(x: torch.Tensor, box_rows: int) -> Any:
+def tensor_map(x: torch.Tensor | None, box_rows: int, transposed: bool = False) -> Argument:
     """The `TensorMap` of tma.cuh: boxes 128 bytes wide, swizzled, and zero past the edges."""
+    if x is None:
+        return Argument(driver.CUtensorMap())
+    encoded = _encode(x.T if transposed else x, box_rows)
+    aim = functools.partial(call, driver.cuTensorMapReplaceAddress, encoded)
+    return Argument(encoded, [(x, aim)])
+
+
+def _encode(x: torch.Tensor, box_rows: int) -> Any:
     rows, columns = x.shape
     u32, u64 = driver.cuuint32_t, driver.cuuint64_t
     return call(

@@ -2,12 +2,14 @@
 
 import ctypes
 from collections.abc import Callable, Sequence
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import torch
 from cuda.bindings import driver
 
 from gemm_suite.triton_kernels.common.device import Device
+from gemm_suite.triton_kernels.common.launch import Aim, Binding, raw_stream
 
 from .errors import DriverError
 from .nvrtc import Binary
@@ -16,7 +18,7 @@ from .nvrtc import Binary
 def call(function: Callable[..., Any], *arguments: object) -> Any:
     """Call the driver, raise if it fails, and return its result if it has one."""
     status, *results = function(*arguments)
-    if status != driver.CUresult.CUDA_SUCCESS:
+    if status:
         _, description = driver.cuGetErrorString(status)
         explanation = description.decode() if description else "unknown error"
         raise DriverError(f"{function.__name__} failed with {status.name}: {explanation}")
@@ -27,23 +29,52 @@ class Function:
     """A kernel loaded on the current device. It stays loaded: a CUDA graph may still hold it."""
 
     def __init__(self, module: Any, name: str, threads: int, shared_bytes: int) -> None:
-        self.threads, self._shared_bytes = threads, shared_bytes
-        self._handle = call(driver.cuModuleGetFunction, module, name.encode())
+        self.threads, self.shared_bytes = threads, shared_bytes
+        self.handle = call(driver.cuModuleGetFunction, module, name.encode())
         # More than 48 KB has to be asked for.
         limit = driver.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
-        call(driver.cuFuncSetAttribute, self._handle, limit, shared_bytes)
+        call(driver.cuFuncSetAttribute, self.handle, limit, shared_bytes)
 
-    def launch(self, blocks: int, arguments: Sequence[Any], cluster_size: int = 1) -> None:
-        """Launch on torch's current stream. Arguments are ctypes values or tensor maps."""
+
+class Argument(NamedTuple):
+    value: Any
+    """A ctypes value or a tensor map."""
+    pointers: Sequence[tuple[torch.Tensor, Aim]] = ()
+
+
+@dataclass(frozen=True)
+class Launch:
+    function: Function
+    blocks: int
+    arguments: Sequence[Argument]
+    cluster_size: int = 1
+
+    def run(self) -> None:
+        self.bind().start(raw_stream(torch.cuda.current_device()))
+
+    def bind(self) -> Binding:
         config = driver.CUlaunchConfig()
-        config.gridDimX, config.gridDimY, config.gridDimZ = blocks, 1, 1
-        config.blockDimX, config.blockDimY, config.blockDimZ = self.threads, 1, 1
-        config.sharedMemBytes = self._shared_bytes
-        config.hStream = driver.CUstream(torch.cuda.current_stream().cuda_stream)
-        if cluster_size > 1:
-            config.attrs, config.numAttrs = [_cluster_attribute(cluster_size)], 1
-        addresses = (ctypes.c_void_p * len(arguments))(*map(_address, arguments))
-        call(driver.cuLaunchKernelEx, config, self._handle, ctypes.addressof(addresses), 0)
+        config.gridDimX, config.gridDimY, config.gridDimZ = self.blocks, 1, 1
+        config.blockDimX, config.blockDimY, config.blockDimZ = self.function.threads, 1, 1
+        config.sharedMemBytes = self.function.shared_bytes
+        if self.cluster_size > 1:
+            config.attrs, config.numAttrs = [_cluster_attribute(self.cluster_size)], 1
+        handle, table = self.function.handle, _ArgumentTable(self.arguments)
+
+        def start(stream: int) -> None:
+            config.hStream = stream
+            call(driver.cuLaunchKernelEx, config, handle, table.address, 0)
+
+        return Binding([pair for argument in self.arguments for pair in argument.pointers], start)
+
+
+class _ArgumentTable:
+    """The array of addresses that the driver takes, and the values that it points to."""
+
+    def __init__(self, arguments: Sequence[Argument]) -> None:
+        self._values = [argument.value for argument in arguments]
+        self._addresses = (ctypes.c_void_p * len(arguments))(*map(_address, self._values))
+        self.address = ctypes.addressof(self._addresses)
 
 
 def load_functions(binary: Binary, device: Device) -> list[Function]:

@@ -7,6 +7,7 @@ import torch
 
 from gemm_suite.triton_kernels.common.config import Config
 from gemm_suite.triton_kernels.common.device import Device
+from gemm_suite.triton_kernels.common.problem import Problem
 
 from .driver import Function, load_functions
 from .nvrtc import Binary, compile_source
@@ -17,14 +18,13 @@ from .sources import CUDA_TYPES, Source
 class StageSource:
     path: str
     config: Config
-    dtype: torch.dtype
-    out_dtype: torch.dtype
-    b_transposed: bool = False
+    form: Problem
+    """With sizes of zero: they are arguments of the kernel."""
 
     def compile(self, device: Device) -> Binary:
         """The choices become the macros that config.cuh reads."""
-        types = {"IN": CUDA_TYPES[self.dtype], "OUT": CUDA_TYPES[self.out_dtype]}
-        values = {**types, **self.config.constants(self.b_transposed)}
+        types = {"IN": CUDA_TYPES[self.form.dtype], "OUT": CUDA_TYPES[self.form.out_dtype]}
+        values = self.config.constants() | self.form.constants() | types
         defines = {f"CONFIG_{name}": value for name, value in values.items()}
         return compile_source(Source.read(self.path), device.arch, defines)
 

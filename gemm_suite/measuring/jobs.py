@@ -31,7 +31,10 @@ class Product:
     def stored_shapes(self) -> list[Shape2]:
         """Of the inputs, as they lie in memory."""
         m, n, k = self.shape
-        return [(m, k), (n, k) if self.layout == "nt" else (k, n)]
+        return [
+            (k, m) if self.layout[0] == "t" else (m, k),
+            (n, k) if self.layout[1] == "t" else (k, n),
+        ]
 
     @property
     def out_shape(self) -> Shape2:
@@ -43,8 +46,7 @@ class Product:
         return product_checker_bytes(self._problem) + 2 * 2 * 4 * self.shape[0] * self.shape[1]
 
     def inputs(self, stored: Sequence[torch.Tensor]) -> tuple[torch.Tensor, ...]:
-        a, b = stored
-        return a, b.T if self.layout == "nt" else b
+        return tuple(x.T if way == "t" else x for x, way in zip(stored, self.layout, strict=True))
 
     def checkers(self, inputs: Sequence[torch.Tensor]) -> tuple[Checker, Checker]:
         """For the contenders, and for the reference."""
@@ -53,13 +55,15 @@ class Product:
 
     def builds(self, kernel: Kernel, device: Device) -> Iterator[Build]:
         """The nvcc builds that the kernel needs."""
+        if self.layout[0] == "t":  # the CUTLASS builds take only a row-major A
+            return
         for gemm in kernel.candidates:
             if isinstance(gemm, CutlassGemm) and not gemm.why_not_on(self._problem, device):
                 yield gemm.build(self._problem, device)
 
     @property
     def _problem(self) -> Problem:
-        return Problem(*self.shape, self.dtype, self.dtype, self.layout == "nt")
+        return Problem(*self.shape, self.dtype, self.dtype, self.layout[1] == "t")
 
 
 @dataclass(frozen=True)

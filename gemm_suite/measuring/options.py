@@ -41,8 +41,9 @@ def add_options(parser: pytest.Parser) -> None:
     group.addoption(
         "--layout",
         action="append",
-        choices=("nn", "nt"),
-        help="nn is a @ b, nt is x @ w.T. Repeatable. Default: nn for fp32, otherwise nt.",
+        choices=("nn", "nt", "tn", "tt"),
+        help="Which of a and b is a transposed view: nt is x @ w.T. Repeatable. "
+        "Default: nn for fp32, otherwise nt.",
     )
     group.addoption(
         "--gpu", metavar="INDEX|NAME", help="A GPU's index, or part of its name. Default: 0."

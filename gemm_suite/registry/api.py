@@ -1,18 +1,31 @@
-"""The stages behind the CUDA `matmul`."""
+"""The kernels behind the CUDA `matmul`, `linear` and `transpose`."""
 
-from gemm_suite.triton_kernels.common.dispatch import Dispatcher
+from gemm_suite.cuda.gemm import CudaGemm
+from gemm_suite.triton_kernels.common.api import Api
+from gemm_suite.triton_kernels.common.config import Config, best_fit
+from gemm_suite.triton_kernels.common.needs import FP32_CP_ASYNC, in_any_layout
+from gemm_suite.triton_kernels.common.routes import SMALL_TILES, Route, hopper_routes
 
-from .stages import STAGES
+from .stages import STAGES, TRANSPOSES
 
-_FASTEST_FIRST = (
-    "persistent",
-    "warp_specialized",
-    "swizzled_order",
-    "double_buffered",
-    "pipelined",
-    "warp_tiled",
+_TF32 = CudaGemm(
+    in_any_layout(FP32_CP_ASYNC),
+    best_fit(
+        Config(bm=256, bn=128, bk=32, warps=8, stages=4, group_m=8),
+        Config(bm=64, bn=64, bk=32, warps=2, stages=3, group_m=8),
+    ),
+    "tf32",
+    folder=".",
 )
 
-DISPATCHER = Dispatcher({name: STAGES[name].cuda for name in _FASTEST_FIRST})
+_ROUTES = (
+    *hopper_routes(*(STAGES[name].cuda for name in ("persistent", "tma_wgmma", "split_k"))),
+    Route("tma_wgmma", STAGES["tma_wgmma"].cuda.configured(**SMALL_TILES)),
+    *(
+        Route(name, STAGES[name].cuda)
+        for name in ("swizzled_order", "double_buffered", "pipelined", "warp_tiled")
+    ),
+    Route("tf32", _TF32, precision="tf32"),
+)
 
-matmul = DISPATCHER.matmul
+API = Api(__name__, _ROUTES, TRANSPOSES["vectorized"].cuda)

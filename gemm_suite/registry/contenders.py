@@ -12,6 +12,7 @@ from gemm_suite.references.cublas import CublasGemm
 from gemm_suite.triton_kernels import api as triton_api
 
 from . import api as cuda_api
+from .public import PublicGemm
 from .stage import Variant
 from .stages import STAGES, TRANSPOSES
 
@@ -63,9 +64,10 @@ def _products() -> Iterator[Kernel]:
         for row, variant in {name: Variant({}), **rows}.items():
             for backend in variant.backends:
                 gemm, note = twins[backend]
-                yield contender(row, backend, (gemm.configured(**variant.changes),), note)
-    yield contender("matmul", "cuda", (cuda_api.DISPATCHER,))
-    yield contender("matmul", "triton", (triton_api.DISPATCHER,))
+                if gemm:
+                    yield contender(row, backend, (gemm.configured(**variant.changes),), note)
+    yield contender("matmul", "cuda", (PublicGemm(cuda_api.API),))
+    yield contender("matmul", "triton", (PublicGemm(triton_api.API),))
     for name, candidates in cutlass.CANDIDATES.items():
         yield contender(name, "cutlass", candidates)
     yield CUBLAS
@@ -75,7 +77,8 @@ def _transposes() -> Iterator[Kernel]:
     contender = functools.partial(Kernel, "transpose")
     for name, stage in TRANSPOSES.items():
         yield contender(name, "cuda", (stage.cuda,))
-        yield contender(name, "triton", (stage.triton,), stage.triton_note)
+        if stage.triton:
+            yield contender(name, "triton", (stage.triton,), stage.triton_note)
     for name, candidates in cute.CANDIDATES.items():
         yield contender(name, "cute", candidates)
     yield contender("geam", "cublas", (copies.CublasGeam(),))

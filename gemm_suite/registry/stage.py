@@ -1,12 +1,12 @@
 """What the registry records about a stage."""
 
-import importlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from gemm_suite.cuda.gemm import CudaGemm
 from gemm_suite.cuda.transpose import CudaTranspose
+from gemm_suite.triton_kernels.gluon_support import import_stage
 from gemm_suite.triton_kernels.launch import TritonGemm, TritonTranspose
 
 
@@ -39,8 +39,8 @@ class Stage:
     """By the suffix of the row's name."""
 
     @property
-    def triton(self) -> TritonGemm:
-        twin: TritonGemm = _triton_module("gemm", self.cuda.stem).matmul
+    def triton(self) -> TritonGemm | None:
+        twin: TritonGemm | None = _triton_twin("gemm", self.cuda.stem, "matmul")
         return twin
 
 
@@ -52,8 +52,8 @@ class TransposeStage:
     triton_note: str = ""
 
     @property
-    def triton(self) -> TritonTranspose:
-        twin: TritonTranspose = _triton_module("transpose", self.cuda.stem).transpose
+    def triton(self) -> TritonTranspose | None:
+        twin: TritonTranspose | None = _triton_twin("transpose", self.cuda.stem, "transpose")
         return twin
 
 
@@ -62,6 +62,7 @@ def stage_name(stem: str) -> str:
     return stem.partition("_")[2]
 
 
-def _triton_module(folder: str, stem: str) -> Any:
-    # Imported late, so that `matmul` doesn't depend on Gluon's experimental API.
-    return importlib.import_module(f"gemm_suite.triton_kernels.{folder}.{stem}")
+def _triton_twin(folder: str, stem: str, name: str) -> Any:
+    """None where the stage imports a part of Gluon that this Triton lacks."""
+    module = import_stage(f"{folder}.{stem}")
+    return module and getattr(module, name)

@@ -1,11 +1,10 @@
 """Loading and launching, with kernels that report what the runtime gave them."""
 
-import ctypes
-
 import pytest
 import torch
 
-from gemm_suite.cuda.driver import load_functions
+from gemm_suite.cuda.arguments import plain
+from gemm_suite.cuda.driver import Launch, load_functions
 from gemm_suite.cuda.errors import DriverError
 from gemm_suite.cuda.nvrtc import compile_source
 from gemm_suite.cuda.sources import Source
@@ -30,7 +29,7 @@ def report(shared_bytes, blocks, **options):
     binary = compile_source(Source("report.cu", REPORTER, {}), device.arch, {"BYTES": shared_bytes})
     with primary_context(out.device):
         (kernel,) = load_functions(binary, device)
-        kernel.launch(blocks, [ctypes.c_void_p(out.data_ptr())], **options)
+        Launch(kernel, blocks, [plain(out)], **options).run()
     return out.tolist()
 
 

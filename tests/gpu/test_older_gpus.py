@@ -50,9 +50,10 @@ def test_a_transpose_is_exact(name, backend):
 
 def test_triton_really_emits_the_older_instructions():
     a, b = framed_inputs(*SHAPE, torch.float16, b_transposed=True)
-    (launch,) = STAGES["multistage"].triton.plan(a, b, a.new_empty(SHAPE[:2]), OLDER[0])
+    gemm = STAGES["multistage"].triton
+    (launch,) = gemm.launches(gemm.call(a, b, a.new_empty(SHAPE[:2]), OLDER[0]))
     with pretend(OLDER[0]):
-        kernel = launch.run(OLDER[0])
+        kernel = launch.run()
     assert "mma.sync" in kernel.asm["ptx"]
     assert "wgmma" not in kernel.asm["ptx"]
     assert kernel.metadata.shared <= OLDER[0].shared_bytes

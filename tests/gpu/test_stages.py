@@ -63,6 +63,18 @@ def test_is_exact_and_stays_inside_its_views(kernel, dtype, out_dtype, b_transpo
             assert_exact_and_contained(compute_into, a, b, out_dtype)
 
 
+@pytest.mark.parametrize(
+    "kernel",
+    [kernel for kernel in TWINS if gemm_of(kernel).needs.takes_transposed_a],
+    ids=lambda k: f"{k.stage}-{k.backend}",
+)
+def test_takes_a_transposed_a_if_it_says_so(kernel):
+    dtype = supported_dtype(gemm_of(kernel))
+    for shape in [(129, 264, 65), (2320, 4112, 1040)]:
+        a, b = framed_inputs(*shape, dtype, b_transposed=False, a_transposed=True)
+        assert_exact(kernel(a, b), a, b)
+
+
 @every_twin
 def test_repeats_bit_for_bit_on_a_side_stream(kernel):
     dtype = supported_dtype(gemm_of(kernel))
@@ -100,7 +112,12 @@ def test_refuses_with_the_reason_that_why_not_gives(kernel):
     dtype = supported_dtype(gemm_of(kernel))
     other = torch.float32 if dtype != torch.float32 else torch.float16
     x = integers(64, 64, dtype=dtype)
-    refused = {"inputs": (x.to(other), x.to(other)), "row-major": (x.T, x), "K differs": (x, x[1:])}
+    refused = {
+        "inputs": (x.to(other), x.to(other)),
+        "row-major": (x[:, ::2], x[:32]),
+        "K differs": (x, x[1:]),
+        "no autograd": (x, x.clone().requires_grad_()),
+    }
     if gemm_of(kernel).needs.aligned_inputs:
         odd = integers(64, 511, dtype=dtype)
         refused["aligned to 16 bytes"] = (odd, odd.T.contiguous())

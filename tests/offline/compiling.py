@@ -12,6 +12,7 @@ from triton.backends.compiler import GPUTarget
 from gemm_suite.cuda.gemm import CudaGemm
 from gemm_suite.cuda.transpose import CudaTranspose
 from gemm_suite.triton_kernels.common.device import Device
+from gemm_suite.triton_kernels.common.stage import Fusion
 
 H100 = Device(90, sm_count=132, shared_bytes=227 * 1024)
 DEVICES = [
@@ -75,7 +76,7 @@ def compile_triton(launches, device):
     """The PTX of all, and the rest of the first."""
     triton.runtime.driver.set_active(StandInDriver(device))
     try:
-        kernels = [x.kernel.warmup(*x.arguments, grid=(x.programs,), **x.options) for x in launches]
+        kernels = [launch.compile() for launch in launches]
     finally:
         triton.runtime.driver.set_active(None)
     ptx = "".join(kernel.asm["ptx"] for kernel in kernels)
@@ -87,13 +88,16 @@ def compile_for(gemm, problem, device):
         return compile_cuda(gemm.source(problem, device), device)
     m, n, k, dtype = problem.m, problem.n, problem.k, problem.dtype
     b = empty(n, k, dtype).T if problem.b_transposed else empty(k, n, dtype)
-    launches = gemm.plan(empty(m, k, dtype), b, empty(m, n, problem.out_dtype), device)
-    return compile_triton(launches, device)
+    a = empty(k, m, dtype).T if problem.a_transposed else empty(m, k, dtype)
+    bias = empty(1, n, dtype) if problem.has_bias else None
+    kept = empty(m, n, dtype) if problem.keeps_preactivation else None
+    out, fusion = empty(m, n, problem.out_dtype), Fusion(bias, problem.activation, kept)
+    return compile_triton(gemm.launches(gemm.call(a, b, out, device, fusion)), device)
 
 
 def compile_transpose(transpose, dtype, device):
     if isinstance(transpose, CudaTranspose):
         return compile_cuda(transpose.source(dtype), device)
     return compile_triton(
-        [transpose.plan(empty(4096, 4096, dtype), empty(4096, 4096, dtype))], device
+        [transpose.plan(empty(4096, 4096, dtype), empty(4096, 4096, dtype), device)], device
     )

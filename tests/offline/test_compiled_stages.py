@@ -11,6 +11,7 @@ import gemm_suite
 from gemm_suite.cuda.errors import CompileError
 from gemm_suite.cuda.sources import CUDA_SRC
 from gemm_suite.registry.stages import STAGES, TRANSPOSES
+from gemm_suite.triton_kernels.common.needs import in_any_layout
 from gemm_suite.triton_kernels.common.problem import Problem
 from tests.offline.compiling import DEVICES, H100, compile_for, compile_transpose
 
@@ -123,7 +124,9 @@ def test_each_stage_is_one_cuda_file_one_triton_file_and_one_entry(folder, stage
 
 @pytest.mark.parametrize("name", STAGES)
 def test_twins_ask_the_same_of_their_operands_and_gpu(name):
-    needs = STAGES[name].cuda.needs
+    cuda, triton = STAGES[name].cuda.needs, STAGES[name].triton.needs
     if name in ("mma_sync", "swizzled_shared", "double_buffered"):  # Gluon's start at sm_80
-        needs = dataclasses.replace(needs, min_capability=80)
-    assert STAGES[name].triton.needs == needs
+        cuda = dataclasses.replace(cuda, min_capability=80)
+    if name in ("warp_tiled", "pipelined"):  # `matmul` needs every layout from one of the two
+        cuda, triton = in_any_layout(cuda), in_any_layout(triton)
+    assert triton == cuda

@@ -7,9 +7,15 @@ import torch
 from triton.experimental.gluon._runtime import GluonJITFunction
 
 from gemm_suite.registry.stages import STAGES, TRANSPOSES
-from gemm_suite.triton_kernels.api import DISPATCHER
+from gemm_suite.triton_kernels.common.stage import Fusion
 from tests.offline.compiling import H100
-from tests.operands import assert_exact, assert_exact_and_contained, framed_inputs, integers
+from tests.operands import (
+    ACTIVATIONS,
+    assert_exact_and_contained,
+    assert_rounded_once,
+    exact_linear,
+    framed_inputs,
+)
 
 THREE_SMS = dataclasses.replace(H100, sm_count=3)
 
@@ -61,26 +67,19 @@ def test_transpose_is_exact(interpret, name, shape):
     interpret(run_transpose, name, shape)
 
 
-def dispatch_awkward_views(dtype, n, capability):
-    device = dataclasses.replace(H100, capability=capability)
-    a = integers(37, 35, dtype=dtype, device="cpu").T
-    b = integers(n, 38, dtype=dtype, device="cpu")[:, 1:].T
-    out = torch.empty(n, 35, dtype=dtype).T
-    DISPATCHER.run(a, b, out, device)
-    assert_exact(out, a, b)
-    return DISPATCHER.describe(a, b, out, device).partition(":")[0]
+def run_fused(name, activation):
+    gemm = STAGES[name].triton.configured(bm=64, bn=64, bk=32)
+    dtype = gemm.dtypes[-1]
+    a, b = framed_inputs(65, 72, 97, dtype, False, "cpu", gemm.needs.takes_transposed_a)
+    bias, (out, kept) = torch.randn(1, 72).to(dtype), torch.empty(2, 65, 72, dtype=dtype)
+    b /= 16
+    for launch in gemm.launches(gemm.call(a, b, out, THREE_SMS, Fusion(bias, activation, kept))):
+        launch.run()
+    assert_rounded_once(out, exact_linear(a, b.T, bias, activation), dtype)
+    assert_rounded_once(kept, exact_linear(a, b.T, bias), dtype)
 
 
-@pytest.mark.parametrize(
-    ("dtype", "n", "capability", "stage"),
-    [
-        (torch.float16, 40, 90, "persistent"),
-        (torch.float16, 41, 90, "tma_wgmma"),
-        (torch.float16, 40, 86, "swizzled_order"),
-        (torch.float32, 40, 90, "pipelined"),
-        (torch.float16, 40, 75, "wmma"),
-        (torch.float32, 40, 75, "register_tile_2d"),
-    ],
-)
-def test_matmul_picks_a_stage_and_adapts_its_operands(interpret, dtype, n, capability, stage):
-    assert interpret(dispatch_awkward_views, dtype, n, capability) == stage
+@pytest.mark.parametrize("activation", ACTIVATIONS)
+@pytest.mark.parametrize("name", ["pipelined", "tma_wgmma", "persistent", "split_k"])
+def test_bias_and_activation_are_fused(interpret, name, activation):
+    interpret(run_fused, name, activation)

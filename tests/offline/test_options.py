@@ -56,8 +56,8 @@ def jobs(**options):
 
 
 def test_repeats_are_timed_once():
-    selected = jobs(shape=[(8, 8, 8)] * 2, dtype=[torch.float16] * 2, layout=["nn", "nt", "nn"])
-    assert [job.layout for job in selected] == ["nn", "nt"]
+    selected = jobs(shape=[(8, 8, 8)] * 2, dtype=[torch.float16] * 2, layout=["nn", "tt", "nn"])
+    assert [job.layout for job in selected] == ["nn", "tt"]
 
 
 def test_naming_one_operation_leaves_out_the_other():

@@ -40,10 +40,9 @@ class Config:
         chosen = (f.name for f in fields(self) if getattr(self, f.name) != f.default)
         return " ".join(f"{name}={getattr(self, name)}" for name in chosen)
 
-    def constants(self, b_transposed: bool = False) -> dict[str, int]:
+    def constants(self) -> dict[str, object]:
         """Under the names that kernels use."""
-        values = {**vars(self), "b_transposed": b_transposed}
-        return {name.upper(): int(value) for name, value in values.items()}
+        return {name.upper(): int(value) for name, value in vars(self).items()}
 
     def tile_count(self, rows: int, cols: int) -> int:
         """In whole clusters, whose tiles lie one above the other."""

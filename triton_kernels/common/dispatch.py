@@ -1,89 +1,120 @@
-"""The public `matmul`, over the stages of either back end."""
+"""Picking a kernel for any views, and deciding which of them must be copied. Needs no GPU."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import torch
 
 from .device import Device
-from .gemm import Gemm, TiledGemm
-from .layout import aligned_copy, is_row_major, is_transposed
-from .operands import require_tensors, why_bad_out_dtype, why_no_product
-from .problem import DTYPE_NAMES, Problem
+from .layout import aligned_length, as_matrix, is_transposed
+from .needs import Needs, why_not_matrix
+from .problem import Problem
+from .routes import Route
 
 
 @dataclass(frozen=True)
-class Dispatcher(Gemm):
-    """Runs the first stage that suits the GPU and the result, copying inputs it cannot read."""
+class Choice:
+    """What `matmul` does with some operands."""
 
-    stages: Mapping[str, TiledGemm]
-    """Fastest first. The last one for each dtype must write any row-major result."""
+    stage: str
+    config: str
+    copies: tuple[str, ...]
+    """Those of "a", "b" and "out" that pass through a temporary copy."""
 
-    @property
-    def dtypes(self) -> tuple[torch.dtype, ...]:
-        return tuple(DTYPE_NAMES)
 
-    def why_unsupported(
-        self, a: torch.Tensor, b: torch.Tensor, out: torch.Tensor | None, device: Device
-    ) -> str | None:
-        most_portable = [stage for stage in self.stages.values() if a.dtype in stage.dtypes][-1]
-        return most_portable.why_not_on(Problem.of(a, b, out), device)
+@dataclass(frozen=True)
+class Staging:
+    """The layout of a copy that a kernel can read. Its padding is outside the view."""
 
-    def run(self, a: torch.Tensor, b: torch.Tensor, out: torch.Tensor, device: Device) -> None:
-        result = out if is_row_major(out) else out.new_empty(out.shape)
-        stage = self.stages[self._pick(a, b, result, device)]
-        if stage.needs.why_not_input("a", a):
-            a = aligned_copy(a)
-        if stage.needs.why_not_b(b):
-            keep_transposed = stage.needs.takes_transposed_b and is_transposed(b)
-            b = aligned_copy(b.T).T if keep_transposed else aligned_copy(b)
-        stage.run(a, b, result, device)
-        if result is not out:
-            out.copy_(result)
+    transposed: bool
+    padded: bool
 
-    def describe(self, a: torch.Tensor, b: torch.Tensor, out: torch.Tensor, device: Device) -> str:
-        name = self._pick(a, b, out if is_row_major(out) else out.contiguous(), device)
-        return f"{name}: {self.stages[name].describe(a, b, out, device)}"
+    def copy(self, x: torch.Tensor) -> torch.Tensor:
+        """Of (..., columns), as a matrix."""
+        rows, columns = x.shape[:-1].numel(), x.shape[-1]
+        length = rows if self.transposed else columns
+        pitch = aligned_length(length, x.dtype) if self.padded else length
+        copy = x.new_empty_strided((rows, columns), (1, pitch) if self.transposed else (pitch, 1))
+        copy.view(x.shape).copy_(x)
+        return copy
 
-    def _pick(self, a: torch.Tensor, b: torch.Tensor, out: torch.Tensor, device: Device) -> str:
-        problem = Problem.of(a, b, out)
-        return next(
-            name
-            for name, stage in self.stages.items()
-            if not stage.why_not_on(problem, device)
-            and not stage.needs.why_not_output(problem.n, out.dtype, out)
-        )
 
-    def matmul(
-        self,
-        a: torch.Tensor,
-        b: torch.Tensor,
-        *,
-        out: torch.Tensor | None = None,
-        out_dtype: torch.dtype | None = None,
-        precision: str = "ieee",
-    ) -> torch.Tensor:
-        """`a @ b` for `a` of shape (..., K) and `b` of shape (K, N), accumulated in fp32.
+@dataclass(frozen=True)
+class Decision:
+    route: Route
+    device: Device
+    problem: Problem
+    """As the kernel sees it, after the copies."""
+    a: Staging | None
+    b: Staging | None
+    writes_in_place: bool
 
-        The inputs are both fp16, bf16 or fp32, with any strides. The result has their type, or
-        fp32 if `out_dtype` or `out` says so. `precision` applies to fp32 inputs.
-        """
-        require_tensors(a=a, b=b, **({} if out is None else {"out": out}))
-        if precision not in ("ieee", "tf32", "split"):
-            raise ValueError(f"precision must be 'ieee', 'tf32' or 'split', got {precision!r}")
-        if precision != "ieee" and a.dtype == torch.float32:
-            raise NotImplementedError(f"precision={precision!r} has no kernel: use 'ieee'")
-        if out is not None and out_dtype not in (None, out.dtype):
-            raise ValueError(f"out is {out.dtype}, but out_dtype is {out_dtype}")
-        out_dtype = out_dtype or a.dtype
-        if reason := why_bad_out_dtype(a.dtype, out_dtype) or why_no_product(a, b, out):
-            raise ValueError(reason)
+    def choice(self) -> Choice:
+        copied = {"a": self.a, "b": self.b, "out": not self.writes_in_place}
+        config = str(self.route.gemm.choose_config(self.problem, self.device))
+        return Choice(self.route.stage, config, tuple(name for name in copied if copied[name]))
 
-        m, (k, n) = a.shape[:-1].numel(), b.shape
-        if out is None:
-            out = a.new_empty(*a.shape[:-1], n, dtype=out_dtype)
-        # Where `out` cannot be viewed as a matrix, this is a copy.
-        result = self(a.reshape(m, k), b, out=out.reshape(m, n))
-        if result.data_ptr() != out.data_ptr():
-            out.copy_(result.reshape(out.shape))
-        return out
+
+def decide(
+    routes: Sequence[Route],
+    a: torch.Tensor,
+    b: torch.Tensor,
+    out: torch.Tensor | None,
+    out_dtype: torch.dtype,
+    precision: str,
+    device: Device,
+) -> Decision:
+    """Takes the first route that suits a well-formed, non-empty product."""
+    problem = Problem(a.shape[:-1].numel(), b.shape[1], b.shape[0], a.dtype, out_dtype)
+    target = None if out is None else as_matrix(out)
+    if target is not None and why_not_matrix("out", target):
+        target = None
+    route = _first_suitable(routes, problem, target, precision, device)
+
+    needs, matrix = route.gemm.needs, as_matrix(a)
+    a_staging = b_staging = None
+    if matrix is None or needs.why_not_a(matrix):
+        a_staging = _staging(a, needs.takes_transposed_a, needs)
+    if needs.why_not_b(b):
+        b_staging = _staging(b, needs.takes_transposed_b, needs)
+    problem = replace(
+        problem,
+        a_transposed=needs.takes_transposed_a and _ends_up_transposed(matrix, a_staging),
+        b_transposed=needs.takes_transposed_b and _ends_up_transposed(b, b_staging),
+    )
+    in_place = out is None or target is not None
+    return Decision(route, device, problem, a_staging, b_staging, in_place)
+
+
+def _first_suitable(
+    routes: Sequence[Route],
+    problem: Problem,
+    out: torch.Tensor | None,
+    precision: str,
+    device: Device,
+) -> Route:
+    if problem.dtype != torch.float32:
+        precision = "ieee"
+    routes = [r for r in routes if r.precision == precision and problem.dtype in r.gemm.dtypes]
+    if not routes:
+        raise NotImplementedError(f"precision={precision!r} has no kernel: use 'ieee'")
+    for route in routes:
+        gemm = route.gemm
+        reason = gemm.why_not_on(problem, device)
+        reason = reason or gemm.needs.why_not_output(problem.n, problem.out_dtype, out)
+        if not reason and route.suits(problem, gemm.choose_config(problem, device), device):
+            return route
+    raise ValueError(reason)  # the last route is the most portable, and suits any problem
+
+
+def _staging(x: torch.Tensor, may_transpose: bool, needs: Needs) -> Staging:
+    # Keep the direction of the original, unless padding such short lines would double the size.
+    rows, columns = x.shape[:-1].numel(), x.shape[-1]
+    transposed = x.ndim == 2 and is_transposed(x)
+    if aligned_length(1, x.dtype) > (rows if transposed else columns):
+        transposed = rows > columns
+    return Staging(may_transpose and transposed, needs.aligned_inputs)
+
+
+def _ends_up_transposed(x: torch.Tensor | None, staging: Staging | None) -> bool:
+    return staging.transposed if staging else x is not None and is_transposed(x)

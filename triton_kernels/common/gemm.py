@@ -1,16 +1,16 @@
 """The interface of anything that multiplies two matrices."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import torch
+from torch.autograd.graph import increment_version
 
 from .config import ChooseConfig
 from .device import Device, describe_device, primary_context
 from .needs import Needs
-from .operands import require_tensors, why_no_product
-from .partition import Partition
+from .operands import require_tensors, why_malformed_matmul, why_not_detached, why_unusable
 from .problem import Problem
 
 
@@ -40,10 +40,11 @@ class Gemm(ABC):
         self, a: torch.Tensor, b: torch.Tensor, *, out: torch.Tensor | None = None
     ) -> str | None:
         """Why a call with these arguments would be refused, or None."""
-        require_tensors(a=a, b=b, **({} if out is None else {"out": out}))
+        require_tensors(a=a, b=b, out=out)
         if a.ndim != 2:
             return f"a must be a matrix, got {tuple(a.shape)}"
-        if reason := why_no_product(a, b, out):
+        reason = why_malformed_matmul(a, b, out) or why_unusable((a, b), out)
+        if reason := reason or why_not_detached(a, b, out):
             return reason
         if a.numel() == 0 or b.numel() == 0:
             return None
@@ -56,6 +57,7 @@ class Gemm(ABC):
             raise ValueError(reason)
         if out is None:
             out = a.new_empty(a.shape[0], b.shape[1])
+        increment_version(out)
         if a.numel() == 0 or b.numel() == 0:
             return out.zero_()
         with primary_context(a.device):
@@ -69,7 +71,6 @@ class TiledGemm(Gemm):
 
     needs: Needs
     choose_config: ChooseConfig
-    partition: Partition = field(default_factory=Partition, kw_only=True)
 
     @property
     def dtypes(self) -> tuple[torch.dtype, ...]:
@@ -86,7 +87,7 @@ class TiledGemm(Gemm):
         problem = Problem.of(a, b, out)
         return (
             self.why_not_on(problem, device)
-            or self.needs.why_not_input("a", a)
+            or self.needs.why_not_a(a)
             or self.needs.why_not_b(b)
             or self.needs.why_not_output(problem.n, problem.out_dtype, out)
         )

@@ -16,14 +16,22 @@ def is_row_major(x: torch.Tensor) -> bool:
     return (columns == 1 or x.stride(1) == 1) and (rows == 1 or x.stride(0) >= columns)
 
 
-def is_transposed(b: torch.Tensor) -> bool:
-    """`b` is best read as `w.T`, with K running along memory."""
-    return b.stride(0) == 1 and (b.stride(1) != 1 or b.shape[1] == 1)
+def is_transposed(x: torch.Tensor) -> bool:
+    """`x` is best read as `w.T`, with its columns running along memory."""
+    return x.stride(0) == 1 and (x.stride(1) != 1 or x.shape[1] == 1)
 
 
-def as_stored(b: torch.Tensor) -> torch.Tensor:
-    """`w` if `b` is `w.T`, and otherwise `b`."""
-    return b.T if is_transposed(b) else b
+def as_stored(x: torch.Tensor) -> torch.Tensor:
+    """`w` if `x` is `w.T`, and otherwise `x`."""
+    return x.T if is_transposed(x) else x
+
+
+def as_matrix(x: torch.Tensor) -> torch.Tensor | None:
+    """(..., columns) as a matrix, if that takes no copy."""
+    try:
+        return x if x.ndim == 2 else x.view(x.shape[:-1].numel(), x.shape[-1])
+    except RuntimeError:
+        return None
 
 
 def pitch(x: torch.Tensor) -> int:
@@ -34,21 +42,3 @@ def pitch(x: torch.Tensor) -> int:
 
 def has_aligned_rows(x: torch.Tensor) -> bool:
     return x.data_ptr() % ROW_ALIGNMENT == 0 and pitch(x) * x.itemsize % ROW_ALIGNMENT == 0
-
-
-def aligned_copy(x: torch.Tensor) -> torch.Tensor:
-    """A row-major copy whose rows are aligned. The padding is outside the view and never read."""
-    rows, columns = x.shape
-    return x.new_empty(rows, aligned_length(columns, x.dtype))[:, :columns].copy_(x)
-
-
-def may_overlap(x: torch.Tensor, y: torch.Tensor) -> bool:
-    """The address ranges of the two tensors intersect."""
-    if x.numel() == 0 or y.numel() == 0:
-        return False
-    return x.data_ptr() < _end_address(y) and y.data_ptr() < _end_address(x)
-
-
-def _end_address(x: torch.Tensor) -> int:
-    last = sum((size - 1) * stride for size, stride in zip(x.shape, x.stride(), strict=True))
-    return x.data_ptr() + (last + 1) * x.itemsize

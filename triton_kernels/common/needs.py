@@ -14,6 +14,7 @@ class Needs:
     dtypes: tuple[torch.dtype, ...]
     min_capability: int = 75
     hopper_only: bool = False
+    takes_transposed_a: bool = False
     takes_transposed_b: bool = False
     aligned_inputs: bool = False
     aligned_output: bool = False
@@ -30,20 +31,24 @@ class Needs:
             return f"needs sm_80 or later for bf16, and this GPU is {device.arch}"
         return None
 
-    def why_not_input(self, name: str, x: torch.Tensor) -> str | None:
-        return _why_not_matrix(name, x, self.aligned_inputs)
+    def why_not_a(self, a: torch.Tensor) -> str | None:
+        stored = as_stored(a) if self.takes_transposed_a else a
+        return why_not_matrix("a", stored, self.aligned_inputs)
 
     def why_not_b(self, b: torch.Tensor) -> str | None:
-        return self.why_not_input("b", as_stored(b) if self.takes_transposed_b else b)
+        stored = as_stored(b) if self.takes_transposed_b else b
+        return why_not_matrix("b", stored, self.aligned_inputs)
 
     def why_not_output(self, n: int, dtype: torch.dtype, out: torch.Tensor | None) -> str | None:
         # A vector or TMA store that starts inside a row writes all of its 16 bytes.
         if self.aligned_output and n * dtype.itemsize % ROW_ALIGNMENT:
             return f"needs N to be a multiple of {ROW_ALIGNMENT // dtype.itemsize}, got {n}"
-        return None if out is None else _why_not_matrix("out", out, self.aligned_output)
+        return None if out is None else why_not_matrix("out", out, self.aligned_output)
 
 
-def _why_not_matrix(name: str, x: torch.Tensor, aligned: bool) -> str | None:
+def why_not_matrix(name: str, x: torch.Tensor, aligned: bool = False) -> str | None:
+    if x.is_neg():
+        return f"needs {name} without a pending negation: call resolve_neg()"
     if not is_row_major(x):
         return f"needs {name} to be row-major, got strides {x.stride()}"
     if aligned and not has_aligned_rows(x):
@@ -54,7 +59,10 @@ def _why_not_matrix(name: str, x: torch.Tensor, aligned: bool) -> str | None:
     return None
 
 
-ROW_MAJOR = Needs(dtypes=tuple(DTYPE_NAMES))
+def in_any_layout(needs: Needs) -> Needs:
+    return replace(needs, takes_transposed_a=True, takes_transposed_b=True)
+
+
 FP32 = Needs(dtypes=(torch.float32,))
 FP32_CP_ASYNC = replace(FP32, min_capability=80, aligned_inputs=True)
 TENSOR_CORES = Needs(dtypes=(torch.bfloat16, torch.float16), takes_transposed_b=True)

@@ -8,20 +8,32 @@ import torch
 from .layout import is_transposed
 
 DTYPE_NAMES = {torch.bfloat16: "bf16", torch.float16: "fp16", torch.float32: "fp32"}
+ACTIVATIONS = (None, "relu", "gelu", "gelu_tanh", "silu")
 
 
 @dataclass(frozen=True)
 class Problem:
-    """C (M×N) = A (M×K) @ B (K×N)."""
+    """C (M×N) = activation(A (M×K) @ B (K×N) + bias)."""
 
     m: int
     n: int
     k: int
     dtype: torch.dtype
     out_dtype: torch.dtype
-    b_transposed: bool
+    b_transposed: bool = False
+    a_transposed: bool = False
+    has_bias: bool = False
+    activation: str | None = None
+    keeps_preactivation: bool = False
 
     @classmethod
     def of(cls, a: torch.Tensor, b: torch.Tensor, out: torch.Tensor | None) -> Self:
-        out_dtype = a.dtype if out is None else out.dtype
-        return cls(a.shape[0], b.shape[1], a.shape[1], a.dtype, out_dtype, is_transposed(b))
+        (m, k), out_dtype = a.shape, a.dtype if out is None else out.dtype
+        return cls(m, b.shape[1], k, a.dtype, out_dtype, is_transposed(b), is_transposed(a))
+
+    def constants(self) -> dict[str, object]:
+        """What a kernel is compiled for, under the names that kernels use."""
+        flags = ("a_transposed", "b_transposed", "has_bias", "keeps_preactivation")
+        return {name.upper(): int(getattr(self, name)) for name in flags} | {
+            "ACTIVATION": (self.activation or "none").upper()
+        }

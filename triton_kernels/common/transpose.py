@@ -5,11 +5,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
+from torch.autograd.graph import increment_version
 
 from .config import Config
 from .device import Device, describe_device, primary_context
-from .needs import ROW_MAJOR
-from .operands import require_tensors, why_no_transpose
+from .launch import Launch
+from .needs import why_not_matrix
+from .operands import require_tensors, why_malformed_transpose, why_not_detached, why_unusable
+from .problem import DTYPE_NAMES
 
 
 class Transpose(ABC):
@@ -17,7 +20,7 @@ class Transpose(ABC):
 
     @property
     def dtypes(self) -> tuple[torch.dtype, ...]:
-        return ROW_MAJOR.dtypes
+        return tuple(DTYPE_NAMES)
 
     @abstractmethod
     def run(self, x: torch.Tensor, out: torch.Tensor, device: Device) -> None:
@@ -29,20 +32,22 @@ class Transpose(ABC):
 
     def why_unsupported(self, x: torch.Tensor, out: torch.Tensor | None) -> str | None:
         """Why it cannot do this valid, non-empty transpose, or None."""
-        if reason := ROW_MAJOR.why_not_input("x", x):
-            return reason
-        return ROW_MAJOR.why_not_output(x.shape[0], x.dtype, out)
+        return why_not_matrix("x", x) or (None if out is None else why_not_matrix("out", out))
 
     def why_not(self, x: torch.Tensor, *, out: torch.Tensor | None = None) -> str | None:
         """Why a call with these arguments would be refused, or None."""
-        require_tensors(x=x, **({} if out is None else {"out": out}))
-        return why_no_transpose(x, out) or (self.why_unsupported(x, out) if x.numel() else None)
+        require_tensors(x=x, out=out)
+        reason = why_malformed_transpose(x, out) or why_unusable((x,), out)
+        if reason := reason or why_not_detached(x, out):
+            return reason
+        return self.why_unsupported(x, out) if x.numel() else None
 
     def __call__(self, x: torch.Tensor, *, out: torch.Tensor | None = None) -> torch.Tensor:
         if reason := self.why_not(x, out=out):
             raise ValueError(reason)
         if out is None:
             out = x.new_empty(x.shape[::-1])
+        increment_version(out)
         if x.numel():
             with primary_context(x.device):
                 self.run(x, out, describe_device(x.device))
@@ -57,3 +62,9 @@ class TiledTranspose(Transpose):
 
     def describe(self, x: torch.Tensor, out: torch.Tensor, device: Device) -> str:
         return str(self.choose_config(x.dtype))
+
+    @abstractmethod
+    def plan(self, x: torch.Tensor, out: torch.Tensor, device: Device) -> Launch: ...
+
+    def run(self, x: torch.Tensor, out: torch.Tensor, device: Device) -> None:
+        self.plan(x, out, device).run()

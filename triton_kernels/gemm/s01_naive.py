@@ -10,13 +10,14 @@ import triton.language as tl
 
 from ..common.config import Config, best_fit
 from ..common.needs import FP32
+from ..fusion import Output
 from ..launch import TritonGemm
 from ..matrix import Matrix, store_at
 from ..tile_order import row_major_order
 
 
 @triton.jit
-def gemm_naive(a: Matrix, b: Matrix, c: Matrix, BM: tl.constexpr, BN: tl.constexpr) -> None:
+def gemm_naive(a: Matrix, b: Matrix, c: Output, BM: tl.constexpr, BN: tl.constexpr) -> None:
     row, col = row_major_order(tl.program_id(0), tl.cdiv(c.rows, BM), tl.cdiv(c.cols, BN))
     thread = tl.arange(0, BM * BN)
     rows, cols = row * BM + thread % BM, col * BN + thread // BM

@@ -11,8 +11,9 @@ import triton.language as tl
 
 from ..common.config import Config, best_fit
 from ..common.needs import FP32
+from ..fusion import Output, store_result
 from ..launch import TritonGemm
-from ..matrix import Matrix, load_tile, store_tile
+from ..matrix import Matrix, load_tile
 from ..tile_order import row_major_order
 
 
@@ -20,7 +21,7 @@ from ..tile_order import row_major_order
 def dot_tile(
     a: Matrix,
     b: Matrix,
-    c: Matrix,
+    c: Output,
     row: tl.tensor,
     col: tl.tensor,
     BM: tl.constexpr,
@@ -34,12 +35,12 @@ def dot_tile(
         ks = k + tl.arange(0, BK)
         # Without "ieee", tl.dot rounds fp32 to TF32 and uses the tensor cores.
         acc = tl.dot(load_tile(a, rows, ks), load_tile(b, ks, cols), acc, input_precision="ieee")
-    store_tile(c, rows, cols, acc)
+    store_result(c, rows[:, None], cols[None, :], acc)
 
 
 @triton.jit
 def gemm_shared_tiling(
-    a: Matrix, b: Matrix, c: Matrix, BM: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr
+    a: Matrix, b: Matrix, c: Output, BM: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr
 ) -> None:
     row, col = row_major_order(tl.program_id(0), tl.cdiv(c.rows, BM), tl.cdiv(c.cols, BN))
     dot_tile(a, b, c, row, col, BM, BN, BK)

@@ -11,6 +11,7 @@ from triton.experimental.gluon import language as gl
 
 from ..common.config import Config, best_fit
 from ..common.needs import FP32
+from ..fusion import Output
 from ..launch import TritonGemm
 from ..layouts import fetch, plain, put
 from ..matrix import Matrix
@@ -27,7 +28,7 @@ def add_product(
 
 @gluon.jit
 def gemm_register_tile_1d(
-    a: Matrix, b: Matrix, c: Matrix, BM: gl.constexpr, BN: gl.constexpr, BK: gl.constexpr
+    a: Matrix, b: Matrix, c: Output, BM: gl.constexpr, BN: gl.constexpr, BK: gl.constexpr
 ) -> None:
     row, col = row_major_order(gl.program_id(0), gl.cdiv(c.rows, BM), gl.cdiv(c.cols, BN))
     top, left = row * BM, col * BN

@@ -11,6 +11,7 @@ import triton.language as tl
 
 from ..common.config import Config, best_fit
 from ..common.needs import FP32
+from ..fusion import Output
 from ..launch import TritonGemm
 from ..matrix import Matrix
 from ..tile_order import row_major_order
@@ -19,7 +20,7 @@ from .s03_shared_tiling import dot_tile
 
 @triton.jit
 def gemm_register_tile_2d(
-    a: Matrix, b: Matrix, c: Matrix, BM: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr
+    a: Matrix, b: Matrix, c: Output, BM: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr
 ) -> None:
     tl.static_assert(BM >= 64 and BN >= 64, "the tile must have several elements for each thread")
     row, col = row_major_order(tl.program_id(0), tl.cdiv(c.rows, BM), tl.cdiv(c.cols, BN))

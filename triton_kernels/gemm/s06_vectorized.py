@@ -12,6 +12,7 @@ from triton.experimental.gluon import language as gl
 
 from ..common.config import Config, best_fit
 from ..common.needs import FP32
+from ..fusion import Output
 from ..launch import TritonGemm
 from ..layouts import fetch, plain, put
 from ..matrix import Matrix
@@ -20,14 +21,15 @@ from .s04_register_tile_1d import add_product
 
 
 @gluon.constexpr_function
-def transposed_slab(bk: int) -> gl.SwizzledSharedLayout:
+def transposed_slab(bk: int, along: int = 0) -> gl.SwizzledSharedLayout:
     """A warp stores 128 / BK rows of every four columns at once: each four get their own banks."""
-    return gl.SwizzledSharedLayout(vec=128 // bk, per_phase=4, max_phase=bk // 4, order=[0, 1])
+    order = [along, 1 - along]
+    return gl.SwizzledSharedLayout(vec=128 // bk, per_phase=4, max_phase=bk // 4, order=order)
 
 
 @gluon.jit
 def gemm_vectorized(
-    a: Matrix, b: Matrix, c: Matrix, BM: gl.constexpr, BN: gl.constexpr, BK: gl.constexpr
+    a: Matrix, b: Matrix, c: Output, BM: gl.constexpr, BN: gl.constexpr, BK: gl.constexpr
 ) -> None:
     row, col = row_major_order(gl.program_id(0), gl.cdiv(c.rows, BM), gl.cdiv(c.cols, BN))
     top, left = row * BM, col * BN

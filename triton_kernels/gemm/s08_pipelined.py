@@ -11,6 +11,7 @@ import triton.language as tl
 
 from ..common.config import Config, best_fit
 from ..common.needs import FP32_CP_ASYNC
+from ..fusion import Output
 from ..launch import TritonGemm
 from ..matrix import Matrix
 from ..tile_order import hilbert_order, row_major_order
@@ -21,7 +22,7 @@ from .s03_shared_tiling import dot_tile
 def gemm_pipelined(
     a: Matrix,
     b: Matrix,
-    c: Matrix,
+    c: Output,
     BM: tl.constexpr,
     BN: tl.constexpr,
     BK: tl.constexpr,

@@ -12,6 +12,7 @@ import triton.language as tl
 
 from ..common.config import Config, best_fit
 from ..common.needs import TENSOR_CORES
+from ..fusion import Output
 from ..launch import TritonGemm
 from ..matrix import Matrix
 from ..tile_order import row_major_order
@@ -20,7 +21,7 @@ from .s03_shared_tiling import dot_tile
 
 @triton.jit
 def gemm_wmma(
-    a: Matrix, b: Matrix, c: Matrix, BM: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr
+    a: Matrix, b: Matrix, c: Output, BM: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr
 ) -> None:
     row, col = row_major_order(tl.program_id(0), tl.cdiv(c.rows, BM), tl.cdiv(c.cols, BN))
     dot_tile(a, b, c, row, col, BM, BN, BK)

@@ -12,6 +12,7 @@ from triton.experimental.gluon.language.nvidia.ampere import mma_v2
 
 from ..common.config import Config, best_fit
 from ..common.needs import GLUON_MMA
+from ..fusion import Output
 from ..launch import TritonGemm
 from ..layouts import fetch, plain, put_in_vectors
 from ..matrix import Matrix
@@ -42,7 +43,7 @@ def add_product(
 def mma_sync_tile(
     a: Matrix,
     b: Matrix,
-    c: Matrix,
+    c: Output,
     A_SLAB: gl.constexpr,
     B_SLAB: gl.constexpr,
     BM: gl.constexpr,
@@ -68,7 +69,7 @@ def mma_sync_tile(
 def gemm_mma_sync(
     a: Matrix,
     b: Matrix,
-    c: Matrix,
+    c: Output,
     BM: gl.constexpr,
     BN: gl.constexpr,
     BK: gl.constexpr,

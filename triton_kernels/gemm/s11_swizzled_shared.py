@@ -12,6 +12,7 @@ from triton.experimental.gluon import language as gl
 
 from ..common.config import Config, best_fit
 from ..common.needs import GLUON_MMA
+from ..fusion import Output
 from ..launch import TritonGemm
 from ..matrix import Matrix
 from .s10_mma_sync import mma_sync_tile
@@ -28,7 +29,7 @@ def swizzled(rows: int, cols: int, along: int = 1) -> gl.SwizzledSharedLayout:
 def gemm_swizzled_shared(
     a: Matrix,
     b: Matrix,
-    c: Matrix,
+    c: Output,
     BM: gl.constexpr,
     BN: gl.constexpr,
     BK: gl.constexpr,

@@ -14,6 +14,7 @@ from ..common.config import Config, best_fit
 from ..common.device import Device
 from ..common.needs import GLUON_MMA
 from ..common.problem import Problem
+from ..fusion import Output
 from ..launch import TritonGemm
 from ..layouts import fetch, put_in_vectors
 from ..matrix import Matrix
@@ -35,7 +36,7 @@ def _allocate(
 def gemm_double_buffered(
     a: Matrix,
     b: Matrix,
-    c: Matrix,
+    c: Output,
     BM: gl.constexpr,
     BN: gl.constexpr,
     BK: gl.constexpr,

@@ -3,7 +3,7 @@
 Limit:  with two buffers, a load has one step's time to arrive, and global memory takes longer.
 Idea:   `num_stages` has the compiler turn the loop's loads into cp.async copies to a ring of slots
         in shared memory, which run that many steps ahead. The source is the plain loop again.
-Inputs: fp16 or bf16, rows aligned to 16 bytes, B row-major or transposed. sm_80 and later.
+Inputs: fp16 or bf16, rows aligned to 16 bytes, A and B row-major or transposed. sm_80 and later.
         Triton emits cp.async only where row lengths and strides are multiples of 16 elements.
 """
 
@@ -11,7 +11,8 @@ import triton
 import triton.language as tl
 
 from ..common.config import Config, best_fit
-from ..common.needs import CP_ASYNC
+from ..common.needs import CP_ASYNC, in_any_layout
+from ..fusion import Output
 from ..launch import TritonGemm
 from ..matrix import Matrix
 from ..tile_order import row_major_order
@@ -20,7 +21,7 @@ from .s03_shared_tiling import dot_tile
 
 @triton.jit
 def gemm_multistage(
-    a: Matrix, b: Matrix, c: Matrix, BM: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr
+    a: Matrix, b: Matrix, c: Output, BM: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr
 ) -> None:
     row, col = row_major_order(tl.program_id(0), tl.cdiv(c.rows, BM), tl.cdiv(c.cols, BN))
     dot_tile(a, b, c, row, col, BM, BN, BK)
@@ -31,4 +32,4 @@ choose_config = best_fit(
     Config(bm=128, bn=128, bk=32, warps=4, stages=3, group_m=8),
 )
 
-matmul = TritonGemm(CP_ASYNC, choose_config, gemm_multistage)
+matmul = TritonGemm(in_any_layout(CP_ASYNC), choose_config, gemm_multistage)

@@ -10,7 +10,8 @@ Inputs: as for the multistage kernel, whose loop this is.
 import triton
 import triton.language as tl
 
-from ..common.needs import CP_ASYNC
+from ..common.needs import CP_ASYNC, in_any_layout
+from ..fusion import Output
 from ..launch import TritonGemm
 from ..matrix import Matrix
 from ..tile_order import grouped_order
@@ -22,7 +23,7 @@ from .s13_multistage import choose_config
 def gemm_swizzled_order(
     a: Matrix,
     b: Matrix,
-    c: Matrix,
+    c: Output,
     BM: tl.constexpr,
     BN: tl.constexpr,
     BK: tl.constexpr,
@@ -32,4 +33,4 @@ def gemm_swizzled_order(
     dot_tile(a, b, c, row, col, BM, BN, BK)
 
 
-matmul = TritonGemm(CP_ASYNC, choose_config, gemm_swizzled_order)
+matmul = TritonGemm(in_any_layout(CP_ASYNC), choose_config, gemm_swizzled_order)

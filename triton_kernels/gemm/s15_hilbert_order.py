@@ -9,7 +9,8 @@ Inputs: as for the multistage kernel, whose loop this is. The grid of tiles can 
 import triton
 import triton.language as tl
 
-from ..common.needs import CP_ASYNC
+from ..common.needs import CP_ASYNC, in_any_layout
+from ..fusion import Output
 from ..launch import TritonGemm
 from ..matrix import Matrix
 from ..tile_order import hilbert_order
@@ -19,10 +20,10 @@ from .s13_multistage import choose_config
 
 @triton.jit
 def gemm_hilbert_order(
-    a: Matrix, b: Matrix, c: Matrix, BM: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr
+    a: Matrix, b: Matrix, c: Output, BM: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr
 ) -> None:
     row, col = hilbert_order(tl.program_id(0), tl.cdiv(c.rows, BM), tl.cdiv(c.cols, BN))
     dot_tile(a, b, c, row, col, BM, BN, BK)
 
 
-matmul = TritonGemm(CP_ASYNC, choose_config, gemm_hilbert_order)
+matmul = TritonGemm(in_any_layout(CP_ASYNC), choose_config, gemm_hilbert_order)

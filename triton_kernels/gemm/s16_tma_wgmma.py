@@ -3,51 +3,51 @@
 Limit:  every thread computes addresses and masks for its own 16-byte copies, between multiplies.
 Idea:   loads through a tensor descriptor become TMA copies of whole slabs, which mind the edges
         themselves. wgmma reads the slabs where they land.
-Inputs: fp16 or bf16, rows aligned to 16 bytes, B row-major or transposed. sm_90a.
+Inputs: fp16 or bf16, rows aligned to 16 bytes, A and B row-major or transposed. sm_90a.
 """
 
-import torch
 import triton
 import triton.language as tl
 
 from ..common.config import Config
 from ..common.device import Device
-from ..common.needs import TMA_LOADS
+from ..common.needs import TMA_LOADS, in_any_layout
 from ..common.problem import Problem
+from ..common.stage import Call
+from ..fusion import Output, store_result
 from ..launch import TritonGemm
-from ..matrix import Matrix, store_tile
 from ..tile_order import grouped_order
-from ..tma import load_b_slab, slab_descriptors
+from ..tma import depth, load_slab, slab_descriptors
 
 
 @triton.jit
 def gemm_tma_wgmma(
     a: tl.tensor_descriptor,
     b: tl.tensor_descriptor,
-    c: Matrix,
+    c: Output,
     BM: tl.constexpr,
     BN: tl.constexpr,
     BK: tl.constexpr,
     GROUP_M: tl.constexpr,
+    A_TRANSPOSED: tl.constexpr,
     B_TRANSPOSED: tl.constexpr,
 ) -> None:
     row, col = grouped_order(tl.program_id(0), tl.cdiv(c.rows, BM), tl.cdiv(c.cols, BN), GROUP_M)
     top, left = row * BM, col * BN
 
     acc = tl.zeros((BM, BN), tl.float32)
-    for k in range(0, a.shape[1], BK):
-        acc = tl.dot(a.load([top, k]), load_b_slab(b, k, left, B_TRANSPOSED), acc)
-    store_tile(c, top + tl.arange(0, BM), left + tl.arange(0, BN), acc)
+    for k in range(0, depth(a, A_TRANSPOSED), BK):
+        a_slab = load_slab(a, top, k, A_TRANSPOSED)
+        acc = tl.dot(a_slab, load_slab(b, k, left, B_TRANSPOSED), acc)
+    store_result(c, top + tl.arange(0, BM)[:, None], left + tl.arange(0, BN)[None, :], acc)
 
 
 def choose_config(problem: Problem, device: Device) -> Config:
     return Config(bm=256, bn=128, bk=64, warps=8, stages=4, group_m=8)
 
 
-def arguments(
-    a: torch.Tensor, b: torch.Tensor, out: torch.Tensor, config: Config
-) -> tuple[object, ...]:
-    return *slab_descriptors(a, b, config), Matrix.of(out)
+def arguments(call: Call) -> tuple[object, ...]:
+    return *slab_descriptors(call), Output.of(call)
 
 
-matmul = TritonGemm(TMA_LOADS, choose_config, gemm_tma_wgmma, arguments)
+matmul = TritonGemm(in_any_layout(TMA_LOADS), choose_config, gemm_tma_wgmma, arguments)

@@ -15,9 +15,9 @@ from triton.experimental.gluon.nvidia.hopper import TensorDescriptor
 
 from ..common.config import Config
 from ..common.device import Device
-from ..common.layout import pitch
 from ..common.needs import TMA_LOADS
 from ..common.problem import Problem
+from ..common.stage import Call
 from ..launch import TritonGemm
 from ..layouts import put_in_vectors
 from ..matrix import Matrix
@@ -119,15 +119,13 @@ def choose_config(problem: Problem, device: Device) -> Config:
     return Config(bm=128, bn=256, bk=64, warps=8, stages=3, group_m=16)
 
 
-def _descriptor(x: torch.Tensor, box: list[int]) -> object:
-    layout = gl.NVMMASharedLayout(swizzle_byte_width=128, element_bitwidth=8 * x.itemsize)
-    return TensorDescriptor(x, list(x.shape), [pitch(x), 1], box, layout)
+def swizzled_descriptor(x: torch.Tensor, *sizes: list[int], **cluster: object) -> object:
+    """Gluon's descriptors also name the layout of their boxes in shared memory."""
+    return TensorDescriptor(x, *sizes, gl.NVMMASharedLayout(128, 8 * x.itemsize, **cluster))
 
 
-def arguments(
-    a: torch.Tensor, b: torch.Tensor, out: torch.Tensor, config: Config
-) -> tuple[object, ...]:
-    return *slab_descriptors(a, b, config, _descriptor), Matrix.of(out)
+def arguments(call: Call) -> tuple[object, ...]:
+    return *slab_descriptors(call, swizzled_descriptor), Matrix.of(call.out)
 
 
 matmul = TritonGemm(TMA_LOADS, choose_config, gemm_warp_specialized, arguments)

@@ -3,21 +3,23 @@
 Limit:  programs in one column of tiles each read the same slabs of B from the L2.
 Idea:   one program spans a cluster of two blocks, and each layout says how they divide it: each
         has half of A and of C, and all of B. Triton 3.6 has no multicast, so both still load B.
-Inputs: as for the persistent kernel.
+Inputs: as for the persistent kernel, but A row-major.
 """
 
-import torch
+import functools
+
 from triton.experimental import gluon
 from triton.experimental.gluon import language as gl
 from triton.experimental.gluon.language.nvidia import hopper
 from triton.experimental.gluon.language.nvidia.hopper import mbarrier, tma
-from triton.experimental.gluon.nvidia.hopper import TensorDescriptor
 
 from ..common.config import Config, best_fit
-from ..common.layout import as_stored, is_transposed, pitch
 from ..common.needs import TMA_LOADS_AND_STORES
+from ..common.stage import Call
 from ..launch import TritonGemm
 from ..tile_order import grouped_order
+from ..tma import descriptor
+from .s17_warp_specialized import swizzled_descriptor
 
 
 @gluon.jit
@@ -87,19 +89,14 @@ def gemm_multicast(
     tma.store_wait(0)
 
 
-def _descriptor(x: torch.Tensor, box: list[int], halved: bool) -> object:
-    layout = gl.NVMMASharedLayout(128, 8 * x.itemsize, cga_layout=[[int(halved), 0]])
-    return TensorDescriptor(x, list(x.shape), [pitch(x), 1], box, layout)
-
-
-def arguments(
-    a: torch.Tensor, b: torch.Tensor, out: torch.Tensor, config: Config
-) -> tuple[object, ...]:
-    b_box = [config.bn, config.bk] if is_transposed(b) else [config.bk, config.bn]
+def arguments(call: Call) -> tuple[object, ...]:
+    halved = functools.partial(swizzled_descriptor, cga_layout=[[1, 0]])
+    whole = functools.partial(swizzled_descriptor, cga_layout=[[0, 0]])
+    rows, bn, bk = 2 * call.config.bm, call.config.bn, call.config.bk
     return (
-        _descriptor(a, [2 * config.bm, config.bk], halved=True),
-        _descriptor(as_stored(b), b_box, halved=False),
-        _descriptor(out, [2 * config.bm, config.bn], halved=True),
+        descriptor(call.a, [rows, bk], make=halved),
+        descriptor(call.b, [bk, bn], call.problem.b_transposed, whole),
+        descriptor(call.out, [rows, bn], make=halved),
     )
 
 

@@ -11,11 +11,11 @@ Inputs: as for the persistent kernel.
 import triton
 import triton.language as tl
 
-from ..common.needs import TMA_LOADS_AND_STORES
+from ..common.needs import TMA_LOADS_AND_STORES, in_any_layout
 from ..common.partition import StreamK
 from ..launch import TritonGemm
 from ..tile_order import grouped_order
-from ..tma import load_b_slab
+from ..tma import depth, load_slab
 from .s18_persistent import arguments, choose_config, persistent_tiles
 
 
@@ -52,12 +52,14 @@ def gemm_stream_k(
     BN: tl.constexpr,
     BK: tl.constexpr,
     GROUP_M: tl.constexpr,
+    A_TRANSPOSED: tl.constexpr,
     B_TRANSPOSED: tl.constexpr,
 ) -> None:
-    rows, cols, steps = tl.cdiv(c.shape[0], BM), tl.cdiv(c.shape[1], BN), tl.cdiv(a.shape[1], BK)
+    rows, cols = tl.cdiv(c.shape[0], BM), tl.cdiv(c.shape[1], BN)
+    steps = tl.cdiv(depth(a, A_TRANSPOSED), BK)
     program, leftover = tl.program_id(0), rows * cols % tl.num_programs(0)
     whole_tiles, shared_steps = rows * cols - leftover, leftover * steps
-    persistent_tiles(a, b, c, BM, BN, BK, GROUP_M, B_TRANSPOSED, leftover)
+    persistent_tiles(a, b, c, BM, BN, BK, GROUP_M, A_TRANSPOSED, B_TRANSPOSED, leftover)
 
     # A run is walked backwards, so a program hands over its sums before it waits for any. And it
     # waits only for lower programs, which started first: this holds even if not all fit at once.
@@ -71,7 +73,8 @@ def gemm_stream_k(
         acc = tl.zeros((BM, BN), tl.float32)
         for step in range(max(start - origin, 0), end - origin):
             k = step * BK
-            acc = tl.dot(a.load([top, k]), load_b_slab(b, k, left, B_TRANSPOSED), acc)
+            a_slab = load_slab(a, top, k, A_TRANSPOSED)
+            acc = tl.dot(a_slab, load_slab(b, k, left, B_TRANSPOSED), acc)
 
         own, places = _in_register_order(acc), sums + tl.arange(0, BM * BN)
         if end - origin < steps:
@@ -90,5 +93,9 @@ def gemm_stream_k(
 
 
 matmul = TritonGemm(
-    TMA_LOADS_AND_STORES, choose_config, gemm_stream_k, arguments, partition=StreamK()
+    in_any_layout(TMA_LOADS_AND_STORES),
+    choose_config,
+    gemm_stream_k,
+    arguments,
+    partition=StreamK(),
 )

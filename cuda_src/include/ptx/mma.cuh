@@ -46,6 +46,25 @@ __device__ void mma_sync(float* acc, const unsigned* a, const unsigned* b) {
 #endif
 }
 
+// acc (16 x 8) += a (16 x 8) @ b (8 x 8), in TF32. sm_80 and later.
+__device__ inline void mma_sync_tf32(float* acc, const unsigned* a, unsigned b0, unsigned b1) {
+  asm volatile(
+      "mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32 "
+      "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+      : "+f"(acc[0]), "+f"(acc[1]), "+f"(acc[2]), "+f"(acc[3])
+      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));
+}
+
+// By themselves the tensor cores would truncate, which shrinks every product.
+__device__ inline unsigned round_to_tf32(unsigned bits) {
+#if __CUDA_ARCH__ < 900
+  asm("cvt.rna.tf32.f32 %0, %0;" : "+r"(bits));
+#else
+  asm("cvt.rn.tf32.f32 %0, %0;" : "+r"(bits));  // one instruction instead of several
+#endif
+  return bits;
+}
+
 // Rounds two neighbours in a row into one register of a 16-bit fragment.
 template <class T>
 __device__ unsigned pack(float left, float right) {

@@ -6,8 +6,8 @@
 // Describes to wgmma an operand in 128-byte swizzled rows.
 class WgmmaOperand {
  public:
-  // `box_bytes` leads to the next 64 columns of an operand whose rows run along N.
-  __device__ explicit WgmmaOperand(unsigned address, unsigned box_bytes = 0)
+  // `box_bytes` leads to the next 64 columns of an operand whose rows run along M or N.
+  __device__ explicit WgmmaOperand(unsigned address, unsigned box_bytes)
       : low_(field(address) | field(box_bytes) << 16) {}
 
   __device__ WgmmaOperand advanced(unsigned bytes) const {
@@ -68,25 +68,25 @@ __device__ void wgmma_finish(float (&acc)[COUNT]) {
 #define WGMMA_ACC_64(i) WGMMA_ACC_32(i), WGMMA_ACC_32(i + 32)
 #define WGMMA_ACC_128(i) WGMMA_ACC_64(i), WGMMA_ACC_64(i + 64)
 
-// The last five arguments are the numbers of the operands that follow the accumulators.
-#define WGMMA(N, COUNT, A, B, ACCUMULATE, TYPE, B_ALONG_N)                               \
-  asm volatile(                                                                          \
-      "{\n"                                                                              \
-      "  .reg .pred accumulate;\n"                                                       \
-      "  setp.ne.b32 accumulate, %" #ACCUMULATE ", 0;\n"                                 \
-      "  wgmma.mma_async.sync.aligned.m64n" #N "k16.f32.%" #TYPE ".%" #TYPE              \
-      "  {" WGMMA_NAMES_##COUNT "}, %" #A ", %" #B ", accumulate, 1, 1, 0, %" #B_ALONG_N \
-      ";\n}"                                                                             \
-      : WGMMA_ACC_##COUNT(0)                                                             \
-      : "l"(a.bits()), "l"(b.bits()), "r"(int(accumulate)), "C"(PtxType<T>::name),       \
-        "n"(int(B_ROWS_ALONG_N)))
+// The last six arguments are the numbers of the operands that follow the accumulators.
+#define WGMMA(N, COUNT, A, B, ACCUMULATE, TYPE, A_ALONG_M, B_ALONG_N)              \
+  asm volatile(                                                                    \
+      "{\n"                                                                        \
+      "  .reg .pred accumulate;\n"                                                 \
+      "  setp.ne.b32 accumulate, %" #ACCUMULATE ", 0;\n"                           \
+      "  wgmma.mma_async.sync.aligned.m64n" #N "k16.f32.%" #TYPE ".%" #TYPE        \
+      "  {" WGMMA_NAMES_##COUNT "}, %" #A ", %" #B ", accumulate, 1, 1, "          \
+      "  %" #A_ALONG_M ", %" #B_ALONG_N ";\n}"                                     \
+      : WGMMA_ACC_##COUNT(0)                                                       \
+      : "l"(a.bits()), "l"(b.bits()), "r"(int(accumulate)), "C"(PtxType<T>::name), \
+        "n"(int(A_ROWS_ALONG_M)), "n"(int(B_ROWS_ALONG_N)))
 // clang-format on
 
 // acc = a @ b, plus acc if `accumulate`. N is twice COUNT.
-template <class T, bool B_ROWS_ALONG_N, int COUNT>
+template <class T, bool A_ROWS_ALONG_M, bool B_ROWS_ALONG_N, int COUNT>
 __device__ void wgmma(float (&acc)[COUNT], WgmmaOperand a, WgmmaOperand b, bool accumulate) {
   static_assert(COUNT == 32 || COUNT == 64 || COUNT == 128, "BN must be 64, 128 or 256");
-  if constexpr (COUNT == 32) WGMMA(64, 32, 32, 33, 34, 35, 36);
-  if constexpr (COUNT == 64) WGMMA(128, 64, 64, 65, 66, 67, 68);
-  if constexpr (COUNT == 128) WGMMA(256, 128, 128, 129, 130, 131, 132);
+  if constexpr (COUNT == 32) WGMMA(64, 32, 32, 33, 34, 35, 36, 37);
+  if constexpr (COUNT == 64) WGMMA(128, 64, 64, 65, 66, 67, 68, 69);
+  if constexpr (COUNT == 128) WGMMA(256, 128, 128, 129, 130, 131, 132, 133);
 }

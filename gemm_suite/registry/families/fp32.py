@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from gemm_suite.cuda.gemm import CudaGemm, row_major_pointers
+from gemm_suite.cuda.gemm import CudaGemm
 from gemm_suite.triton_kernels.common.config import Config, best_fit
-from gemm_suite.triton_kernels.common.needs import FP32, FP32_CP_ASYNC
+from gemm_suite.triton_kernels.common.needs import FP32, FP32_CP_ASYNC, in_any_layout
 
 from ..stage import Ptx, Stage, Variant
 from .instructions import CP_ASYNC, FMA, MMA_SYNC, VECTOR_LOAD, WGMMA
@@ -20,7 +20,7 @@ _LAST = Config(bm=128, bn=256, bk=16, warps=8, stages=3, hilbert=True, partial_b
 
 
 def _cuda(stem: str, *configs: Config) -> CudaGemm:
-    return CudaGemm(FP32, best_fit(*configs), stem, row_major_pointers)
+    return CudaGemm(FP32, best_fit(*configs), stem)
 
 
 LADDER = (
@@ -53,7 +53,10 @@ LADDER = (
         triton_note="The compiler keeps two barriers a step, where CUDA's has one.",
     ),
     Stage(
-        replace(_cuda("s08_pipelined", _LAST, replace(_LAST, bm=64, bn=64)), needs=FP32_CP_ASYNC),
+        replace(
+            _cuda("s08_pipelined", _LAST, replace(_LAST, bm=64, bn=64)),
+            needs=in_any_layout(FP32_CP_ASYNC),
+        ),
         # Barrier 0 is the block-wide one.
         cuda_ptx=Ptx((*_PIPELINED.has, "bar.sync %r"), (*_PIPELINED.lacks, "bar.sync 0")),
         triton_ptx=Ptx((*_PIPELINED.has, "bar.sync 0"), _PIPELINED.lacks),

@@ -2,10 +2,16 @@
 
 from dataclasses import replace
 
-from gemm_suite.cuda.gemm import CudaGemm, CudaSplitK, tma_loads, tma_loads_and_stores
+from gemm_suite.cuda.gemm import (
+    CudaGemm,
+    CudaSplitK,
+    tma_loads,
+    tma_loads_and_fused_stores,
+    tma_loads_and_stores,
+)
 from gemm_suite.triton_kernels.common.config import Config, best_fit
-from gemm_suite.triton_kernels.common.needs import TMA_LOADS, TMA_LOADS_AND_STORES
-from gemm_suite.triton_kernels.common.partition import Partition, Persistent, SplitK, StreamK
+from gemm_suite.triton_kernels.common.needs import TMA_LOADS, TMA_LOADS_AND_STORES, in_any_layout
+from gemm_suite.triton_kernels.common.partition import Persistent, SplitK, StreamK
 
 from ..stage import Ptx, Stage
 from .instructions import CP_ASYNC, MMA_SYNC, TMA_LOAD, TMA_STORE, WGMMA
@@ -22,17 +28,15 @@ _PERSISTENT = (TMA_LOAD, WGMMA, TMA_STORE)
 _MULTICAST = f"{TMA_LOAD}*multicast"
 _SPLIT_K = Ptx(has=(TMA_LOAD, WGMMA, "ld.global", "add.f32"), lacks=("atom", "red."))
 
+_ANY_LOADS, _ANY_LOADS_AND_STORES = map(in_any_layout, (TMA_LOADS, TMA_LOADS_AND_STORES))
 _TILES = Config(bm=128, bn=256, bk=64, warps=8, stages=3, group_m=16)
-
-
-def _with_tma_store(stem: str, config: Config, partition: Partition) -> CudaGemm:
-    choose = best_fit(config)
-    return CudaGemm(TMA_LOADS_AND_STORES, choose, stem, tma_loads_and_stores, partition=partition)
 
 
 LADDER = (
     Stage(
-        CudaGemm(TMA_LOADS, best_fit(_TILES), "s16_tma_wgmma", tma_loads), _TMA_WGMMA, _TMA_WGMMA
+        CudaGemm(_ANY_LOADS, best_fit(_TILES), "s16_tma_wgmma", tma_loads),
+        _TMA_WGMMA,
+        _TMA_WGMMA,
     ),
     Stage(
         CudaGemm(TMA_LOADS, best_fit(_TILES), "s17_warp_specialized", tma_loads),
@@ -41,14 +45,24 @@ LADDER = (
         triton_note="Written in Gluon. Its consumer warps share a barrier in every step.",
     ),
     Stage(
-        _with_tma_store("s18_persistent", _TILES, Persistent()),
+        CudaGemm(
+            _ANY_LOADS_AND_STORES,
+            best_fit(_TILES),
+            "s18_persistent",
+            tma_loads_and_fused_stores,
+            partition=Persistent(),
+        ),
         cuda_ptx=Ptx(has=(*_PERSISTENT, "setmaxnreg"), lacks=("st.global", _MULTICAST)),
         triton_ptx=Ptx(has=_PERSISTENT, lacks=("st.global", "setmaxnreg")),
         triton_note="Plain Triton: the compiler pipelines across tiles, with no producer warp.",
     ),
     Stage(
-        _with_tma_store(
-            "s19_multicast", replace(_TILES, stages=4, cluster=2, group_m=8), Persistent()
+        CudaGemm(
+            TMA_LOADS_AND_STORES,
+            best_fit(replace(_TILES, stages=4, cluster=2, group_m=8)),
+            "s19_multicast",
+            tma_loads_and_stores,
+            partition=Persistent(),
         ),
         cuda_ptx=Ptx(
             has=(*_PERSISTENT, _MULTICAST, "mapa", "barrier.cluster"), lacks=("st.global",)
@@ -58,7 +72,7 @@ LADDER = (
     ),
     Stage(
         CudaSplitK(
-            TMA_LOADS,
+            _ANY_LOADS,
             best_fit(replace(_TILES, stages=4), replace(_TILES, bn=64, stages=8)),
             "s20_split_k",
             tma_loads,
@@ -68,7 +82,13 @@ LADDER = (
         triton_ptx=_SPLIT_K,
     ),
     Stage(
-        _with_tma_store("s21_stream_k", replace(_TILES, stages=4), StreamK()),
+        CudaGemm(
+            _ANY_LOADS_AND_STORES,
+            best_fit(replace(_TILES, stages=4)),
+            "s21_stream_k",
+            tma_loads_and_stores,
+            partition=StreamK(),
+        ),
         cuda_ptx=Ptx(has=(*_PERSISTENT, "st.release", "ld.acquire"), lacks=("atom", "red.")),
         triton_ptx=Ptx(has=(*_PERSISTENT, "atom*release", "ld*acquire"), lacks=("atom*f32",)),
     ),

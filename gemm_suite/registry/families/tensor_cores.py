@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from gemm_suite.cuda.gemm import CudaGemm, pointers
+from gemm_suite.cuda.gemm import CudaGemm
 from gemm_suite.triton_kernels.common import needs
 from gemm_suite.triton_kernels.common.config import Config, best_fit
 
@@ -16,14 +16,16 @@ _SMALL = Config(bm=64, bn=64, bk=32, warps=2)
 
 
 def _cuda(stem: str, *configs: Config) -> CudaGemm:
-    return CudaGemm(needs.TENSOR_CORES, best_fit(*configs), stem, pointers)
+    return CudaGemm(needs.TENSOR_CORES, best_fit(*configs), stem)
 
 
 def _multistage(stem: str) -> Stage:
     large = Config(bm=256, bn=128, bk=64, warps=8, stages=3, group_m=8)
     return Stage(
         CudaGemm(
-            needs.CP_ASYNC, best_fit(large, replace(large, bm=128, bk=32, warps=4)), stem, pointers
+            needs.in_any_layout(needs.CP_ASYNC),
+            best_fit(large, replace(large, bm=128, bk=32, warps=4)),
+            stem,
         ),
         cuda_ptx=Ptx(
             has=(CP_ASYNC, "cp.async.wait_group", "ldmatrix", MMA_SYNC),

@@ -1,0 +1,45 @@
+import pytest
+import torch
+
+import gemm_suite
+import gemm_suite.triton_kernels
+from tests.api import stand_in
+from tests.operands import integers
+
+PACKAGES = {"cuda": gemm_suite, "triton": gemm_suite.triton_kernels}
+
+
+class Backend:
+    """The public functions, and operands on the device where they run."""
+
+    def __init__(self, package, device):
+        self.matmul, self.linear = package.matmul, package.linear
+        self.transpose, self.explain = package.transpose, package.explain
+        self.internals, self.device = package.matmul.__self__, device
+
+    def integers(self, *shape, dtype=torch.bfloat16):
+        return integers(*shape, dtype=dtype, device=self.device)
+
+    def normal(self, *shape, dtype=torch.bfloat16, grad=False):
+        return torch.randn(shape, dtype=dtype, device=self.device, requires_grad=grad)
+
+
+def on_a_gpu(name):
+    if not torch.cuda.is_available():
+        pytest.skip("needs a CUDA GPU")
+    if torch.cuda.get_device_capability() < (8, 0):
+        pytest.skip("bf16 needs sm_80 or later")
+    return Backend(PACKAGES[name], "cuda")
+
+
+@pytest.fixture(params=PACKAGES)
+def gpu_api(request):
+    return on_a_gpu(request.param)
+
+
+@pytest.fixture(params=[*PACKAGES, "stand_in"])
+def api(request, monkeypatch):
+    if request.param in PACKAGES:
+        return on_a_gpu(request.param)
+    stand_in.pretend_the_cpu_is_a_gpu(monkeypatch)
+    return Backend(stand_in.API, "cpu")

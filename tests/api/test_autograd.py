@@ -1,0 +1,110 @@
+"""Gradients, against torch's in fp64."""
+
+import pytest
+import torch
+from torch.autograd import forward_ad
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from tests.operands import ACTIVATIONS, assert_near, exact_linear
+
+
+def gradients(function, inputs, order):
+    """Of a fixed weighted sum of the result. The second order is of the first's squares."""
+    result = function(*inputs)
+    weights = torch.arange(result.numel(), device=result.device).remainder(7).view(result.shape) - 3
+    loss = (result * weights).sum()
+    if order == 2:
+        loss = sum(g.square().sum() for g in torch.autograd.grad(loss, inputs, create_graph=True))
+    return torch.autograd.grad(loss, inputs, allow_unused=True, materialize_grads=True)
+
+
+def assert_same_gradients(ours, exact, inputs, order=1):
+    expected = gradients(exact, [x.detach().double().requires_grad_() for x in inputs], order)
+    for x, actual, wanted in zip(inputs, gradients(ours, inputs, order), expected, strict=True):
+        assert actual.dtype == x.dtype
+        assert_near(actual, wanted)
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32], ids=str)
+@pytest.mark.parametrize("a_shape", [(2, 33, 72), (72,), (0, 72)], ids=str)
+@pytest.mark.parametrize("b_transposed", [False, True])
+def test_matmul(api, dtype, a_shape, b_transposed):
+    a, b = api.normal(*a_shape, dtype=dtype, grad=True), api.normal(72, 50, dtype=dtype)
+    b = (b.T.contiguous().T if b_transposed else b).requires_grad_()
+    assert_same_gradients(api.matmul, torch.matmul, [a, b])
+    assert gradients(api.matmul, [a, b], 1)[1].stride() == b.stride()
+
+
+def test_matmul_with_an_fp32_result(api):
+    inputs = [api.normal(64, 64, dtype=torch.float16, grad=True) for _ in range(2)]
+    assert_same_gradients(lambda *x: api.matmul(*x, out_dtype=torch.float32), torch.mm, inputs)
+
+
+@pytest.mark.parametrize(("dtype", "order"), [(torch.bfloat16, 1), (torch.float32, 2)], ids=str)
+@pytest.mark.parametrize("activation", ACTIVATIONS)
+def test_linear(api, activation, dtype, order):
+    x, weight = api.normal(2, 32, 64, dtype=dtype), api.normal(48, 64, dtype=dtype) / 8
+    inputs = [t.requires_grad_() for t in (x, weight, api.normal(48, dtype=dtype))]
+    assert_same_gradients(
+        lambda *x: api.linear(*x, activation=activation),
+        lambda *x: exact_linear(*x, activation),
+        inputs,
+        order,
+    )
+
+
+def test_a_bias_of_one_number(api):
+    for shape in ((), (1,)):
+        inputs = [api.normal(*s, dtype=torch.float32, grad=True) for s in ((9, 8), (8, 8), shape)]
+        assert_same_gradients(api.linear, exact_linear, inputs)
+
+
+def test_transpose(api):
+    assert_same_gradients(api.transpose, torch.t, [api.normal(33, 65, grad=True)])
+
+
+def test_a_frozen_weight_keeps_no_input_alive(api):
+    x, weight, saved = api.normal(32, 64, grad=True), api.normal(48, 64), []
+    with torch.autograd.graph.saved_tensors_hooks(lambda t: saved.append(t) or t, lambda t: t):
+        result = api.linear(x, weight)
+    assert [t.shape for t in saved if t.numel()] == [weight.shape]
+    result.sum().backward()
+    assert_near(x.grad, weight.double().sum(0).expand(32, 64))
+
+
+def test_torch_multiplies_nothing(api):
+    seen = set()
+
+    class Recorder(TorchDispatchMode):
+        def __torch_dispatch__(self, operator, types, arguments=(), options=None):
+            seen.add(operator.name())
+            return operator(*arguments, **options or {})
+
+    x, weight, bias = (api.normal(*shape, grad=True) for shape in ((32, 64), (64, 64), (64,)))
+    with Recorder():
+        api.matmul(api.linear(x, weight, bias, activation="gelu"), weight).sum().backward()
+    products = {name for name in seen if any(word in name for word in ("mm", "matmul", "linear"))}
+    assert products == {
+        api.internals.operators.matmul.name(),
+        api.internals.operators.linear.name(),
+    }
+
+
+def test_overwriting_a_saved_tensor_through_out_is_noticed(api):
+    x, saved = api.normal(64, 64, grad=True), api.normal(64, 64)
+    for write in (lambda y: api.matmul(y, y, out=saved), lambda y: api.transpose(y, out=saved)):
+        loss = (x * saved).sum()
+        write(x.detach())
+        with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+            loss.backward()
+
+
+def test_a_derivative_is_never_dropped_in_silence(api):
+    x, out = api.integers(64, 64).requires_grad_(), api.normal(64, 64)
+    with pytest.raises(ValueError, match="out= has no autograd"):
+        api.matmul(x, x, out=out)
+    with forward_ad.dual_level(), pytest.raises(ValueError, match="forward-mode"):
+        api.linear(forward_ad.make_dual(out, out), out)
+    for mode in (torch.no_grad, torch.inference_mode):
+        with mode():
+            assert torch.equal(api.matmul(x, x, out=torch.empty_like(out)), x @ x)

@@ -1,0 +1,57 @@
+"""Every kernel that `matmul` and `linear` can pick, also on older GPUs, with everything fused."""
+
+import dataclasses
+import math
+
+import pytest
+
+from gemm_suite.triton_kernels.common.dispatch import decide
+from gemm_suite.triton_kernels.common.product import Product
+from gemm_suite.triton_kernels.common.routes import always
+from tests.gpu.requirements import supported_dtype, this_device
+from tests.operands import (
+    assert_exact_and_contained,
+    assert_rounded_once,
+    exact_linear,
+    framed,
+    framed_inputs,
+)
+from tests.routes import ROUTES
+
+# Ragged, for the largest tiles and the smallest.
+SHAPES = [(1300, 2056, 200), (70, 40, 72)]
+
+
+def forced(route, a, b, out, activation=None):
+    routes = [dataclasses.replace(route, suits=always)]
+    return Product(decide(routes, a, b, out, out.dtype, route.precision, this_device()), activation)
+
+
+@pytest.mark.parametrize("layout", ["nn", "nt", "tn", "tt"])
+@pytest.mark.parametrize("name", ROUTES)
+def test_every_layout(name, layout):
+    route = ROUTES[name]
+    dtype = supported_dtype(route.gemm)
+    for shape in SHAPES:
+        a, b = framed_inputs(*shape, dtype, layout[1] == "t", a_transposed=layout[0] == "t")
+
+        def compute_into(out, a=a, b=b):
+            forced(route, a, b, out).run(a, b, out)
+
+        assert_exact_and_contained(compute_into, a, b, dtype)
+
+
+@pytest.mark.parametrize(("activation", "keeps"), [("gelu", True), ("relu", False)])
+@pytest.mark.parametrize("name", [name for name in ROUTES if ROUTES[name].precision == "ieee"])
+def test_bias_and_activation(name, activation, keeps):
+    route = ROUTES[name]
+    dtype = supported_dtype(route.gemm)
+    for m, n, k in SHAPES:
+        a, b = framed_inputs(m, n, k, dtype, b_transposed=True)
+        b /= 16
+        bias = framed(1, n, dtype, math.nan, "cuda")[1][0].normal_()
+        out, kept = a.new_full((2, m, n), math.nan)
+        forced(route, a, b, out, activation).run(a, b, out, bias, kept if keeps else None)
+        assert_rounded_once(out, exact_linear(a, b.T, bias, activation), dtype)
+        if keeps:
+            assert_rounded_once(kept, exact_linear(a, b.T, bias), dtype)

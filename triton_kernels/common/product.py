@@ -1,0 +1,55 @@
+"""Carrying out a decision: the copies, the workspace and the launches."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from .device import primary_context
+from .dispatch import Decision
+from .layout import as_matrix
+from .relaunch import Relaunch
+from .stage import Fusion
+
+
+class Product:
+    """For operands of the form that was decided on. The first call compiles."""
+
+    def __init__(self, decision: Decision, activation: str | None = None) -> None:
+        self._decision, self._activation = decision, activation
+        self._relaunch: Relaunch | None = None
+        self._workspace: Callable[[torch.Tensor], tuple[object, ...]] | None = None
+
+    def run(
+        self,
+        a: torch.Tensor,
+        b: torch.Tensor,
+        out: torch.Tensor,
+        bias: torch.Tensor | None = None,
+        preactivation: torch.Tensor | None = None,
+    ) -> None:
+        decision = self._decision
+        if decision.a:
+            a = decision.a.copy(a)
+        if decision.b:
+            b = decision.b.copy(b)
+        result = out if decision.writes_in_place else out.new_empty(out.shape)
+        tensors = (a, b, result, bias, preactivation)
+        relaunch = self._relaunch or self._bind(*tensors)
+        relaunch((*tensors, *self._workspace(result)) if self._workspace else tensors)
+        if result is not out:
+            out.copy_(result)
+
+    def _bind(self, *tensors: torch.Tensor | None) -> Relaunch:
+        # Each becomes a new object, so that a tensor that is passed twice still has two places.
+        matrices: list[Any] = [None if x is None else as_matrix(x.detach()) for x in tensors]
+        a, b, out, bias, preactivation = matrices
+        gemm, device = self._decision.route.gemm, self._decision.device
+        with primary_context(a.device):
+            call = gemm.call(a, b, out, device, Fusion(bias, self._activation, preactivation))
+            self._relaunch = Relaunch(gemm.launches(call), (*matrices, *call.workspace))
+        if call.workspace:
+            sizes = call.problem, call.config, device
+            self._workspace = functools.partial(gemm.partition.workspace, *sizes)
+        return self._relaunch

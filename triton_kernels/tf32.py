@@ -1,0 +1,63 @@
+"""`precision="tf32"`: the swizzled-order stage, with fp32 slabs that are rounded to TF32.
+
+Inputs: fp32, rows aligned to 16 bytes, A and B row-major or transposed. sm_80 and later.
+"""
+
+import triton
+import triton.language as tl
+
+from .common.config import Config, best_fit
+from .common.device import Device
+from .common.needs import FP32_CP_ASYNC, in_any_layout
+from .common.problem import Problem
+from .fusion import Output
+from .launch import TritonGemm
+from .matrix import Matrix, load_tile, store_tile
+from .tile_order import grouped_order
+
+
+@triton.jit
+def _rounded(x: tl.tensor) -> tl.tensor:
+    """By themselves the tensor cores would truncate, which shrinks every product."""
+    return tl.inline_asm_elementwise("cvt.rna.tf32.f32 $0, $1;", "=r,r", [x], tl.float32, True, 1)
+
+
+@triton.jit
+def gemm_tf32(
+    a: Matrix,
+    b: Matrix,
+    c: Output,
+    BM: tl.constexpr,
+    BN: tl.constexpr,
+    BK: tl.constexpr,
+    GROUP_M: tl.constexpr,
+    B_TRANSPOSED: tl.constexpr,
+) -> None:
+    row, col = grouped_order(tl.program_id(0), tl.cdiv(c.rows, BM), tl.cdiv(c.cols, BN), GROUP_M)
+    rows, cols = row * BM + tl.arange(0, BM), col * BN + tl.arange(0, BN)
+
+    # For 32-bit operands, wgmma needs K to run along memory in the second, but takes the first from
+    # registers. So where B's K doesn't, compute the transposed tile, in which B comes first.
+    acc = tl.zeros((BM, BN) if B_TRANSPOSED else (BN, BM), tl.float32)
+    for k in range(0, a.cols, BK):
+        ks = k + tl.arange(0, BK)
+        if B_TRANSPOSED:
+            first, second = load_tile(a, rows, ks), load_tile(b, ks, cols)
+        else:
+            first, second = load_tile(_flipped(b), cols, ks), load_tile(_flipped(a), ks, rows)
+        acc = tl.dot(_rounded(first), _rounded(second), acc, input_precision="tf32")
+    store_tile(c, rows, cols, acc if B_TRANSPOSED else acc.T)
+
+
+@triton.jit
+def _flipped(x: Matrix) -> Matrix:
+    return Matrix(x.data, x.cols, x.rows, x.col_stride, x.row_stride)
+
+
+def choose_config(problem: Problem, device: Device) -> Config:
+    bm, bn = (256, 128) if problem.b_transposed else (128, 256)
+    large = Config(bm, bn, bk=32, warps=16, stages=4, group_m=8)
+    return best_fit(large, Config(64, 64, 32, warps=4, stages=3, group_m=8))(problem, device)
+
+
+matmul = TritonGemm(in_any_layout(FP32_CP_ASYNC), choose_config, gemm_tf32)
