@@ -16,6 +16,7 @@ import gemm_suite
 import gemm_suite.triton_kernels
 
 PACKAGES = {"CUDA": gemm_suite, "Triton": gemm_suite.triton_kernels}
+CACHES = ("GEMM_SUITE_CACHE", "TRITON_CACHE_DIR", "CUDA_CACHE_PATH")  # NVRTC uses the driver's too
 CALLS, ROUNDS = 200, 31  # few enough calls that the launch queue never fills
 
 FIRST_CALL = """
@@ -52,7 +53,7 @@ def first_call(dtype, call):
     for name, package in PACKAGES.items():
         code = FIRST_CALL.format(package=package.__name__, dtype=dtype, call=call)
         with tempfile.TemporaryDirectory() as empty:
-            environment = os.environ | {"GEMM_SUITE_CACHE": empty, "TRITON_CACHE_DIR": empty}
+            environment = os.environ | dict.fromkeys(CACHES, empty)
             seconds = float(subprocess.check_output([sys.executable, "-c", code], env=environment))
         print(f"first {dtype} {call}, {name}: {seconds:.1f} s")
 

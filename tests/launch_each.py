@@ -1,6 +1,6 @@
 """Launches each of our kernels once, for a tool that watches them: compute-sanitizer or ncu.
 
-python -m tests.launch_each M N K [STAGE ...]
+python -m tests.launch_each [--routes] M N K [STAGE ...]
 """
 
 import argparse
@@ -8,10 +8,12 @@ import argparse
 import torch
 
 import gemm_suite
-from gemm_suite.triton_kernels.common.problem import DTYPE_NAMES
+from gemm_suite.triton_kernels.common.problem import DTYPE_NAMES, Problem
+from tests.gpu.requirements import this_device
+from tests.routes import ROUTES, forced
 
 TWINS = [k for k in gemm_suite.kernels() if k.backend in ("cuda", "triton") and k.stage != "matmul"]
-STAGE_NAMES = list(dict.fromkeys(kernel.stage for kernel in TWINS))
+STAGE_NAMES = list(dict.fromkeys(each.stage for each in (*TWINS, *ROUTES.values())))
 
 
 def inputs_for(kernel, m, n, k):
@@ -23,6 +25,21 @@ def inputs_for(kernel, m, n, k):
     dtype = kernel.candidates[0].dtypes[0]
     b = random(k, n, dtype) if dtype == torch.float32 else random(n, k, dtype).T
     return [(random(m, k, dtype), b)]
+
+
+def launch_route(name, route, m, n, k):
+    """In the forms that only the public functions use: A transposed, and everything fused."""
+    dtype = route.gemm.dtypes[0]
+    if not (reason := route.gemm.why_not_on(Problem(m, n, k, dtype, dtype), this_device())):
+        sizes = (k, m), (k, n), (m, k), (n, k), (n,), (m, n), (m, n)
+        a, b, x, weight, bias, out, kept = (
+            torch.randn(s, dtype=dtype, device="cuda") for s in sizes
+        )
+        forced(route, a.T, b, out).run(a.T, b, out)
+        if route.precision == "ieee":
+            forced(route, x, weight.T, out, "gelu").run(x, weight.T, out, bias, kept)
+        torch.cuda.synchronize()
+    print("route", name, reason or "ran", flush=True)
 
 
 def add_stages_argument(parser):
@@ -38,15 +55,20 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sizes", nargs=3, type=int, metavar="SIZE")
     add_stages_argument(parser)
+    parser.add_argument("--routes", action="store_true", help="also as matmul and linear use them")
     options = parser.parse_args()
+    stages = options.stages or STAGE_NAMES
 
-    for kernel in (k for k in TWINS if k.stage in (options.stages or STAGE_NAMES)):
+    for kernel in (k for k in TWINS if k.stage in stages):
         for inputs in inputs_for(kernel, *options.sizes):
             if not (reason := kernel.why_not(*inputs)):
                 kernel(*inputs)
                 torch.cuda.synchronize()
             dtype = DTYPE_NAMES[inputs[0].dtype]
             print(kernel.op, kernel.stage, kernel.backend, dtype, reason or "ran", flush=True)
+    for name, route in ROUTES.items():
+        if options.routes and route.stage in stages:
+            launch_route(name, route, *options.sizes)
 
 
 if __name__ == "__main__":

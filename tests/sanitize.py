@@ -44,12 +44,12 @@ def sanitize(tool, shape, stages):
     # Without torch's cache, every tensor has bounds of its own. API errors are left out because
     # cuda-python probes the driver for functions that it may lack.
     command = ["compute-sanitizer", "--tool", tool, "--report-api-errors", "no", sys.executable]
-    command += ["-m", "tests.launch_each", *shape.split(), *stages]
+    command += ["-m", "tests.launch_each", "--routes", *shape.split(), *stages]
     environment = os.environ | {"PYTORCH_NO_CUDA_MEMORY_CACHING": "1"}
     done = subprocess.run(command, env=environment, capture_output=True, text=True)
     passed = done.returncode == 0 and is_clean(done.stdout)
     verdict = "clean" if passed else f"FAILED\n{done.stdout}{done.stderr}"
-    print(f"{tool} {shape}: {done.stdout.count(' ran')} launches {verdict}", flush=True)
+    print(f"{tool} {shape}: {done.stdout.count(' ran')} kernels {verdict}", flush=True)
     return passed
 
 

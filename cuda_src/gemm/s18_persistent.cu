@@ -6,7 +6,6 @@
 //         next tile, and the consumers leave their results to the TMA and go straight back to work.
 // Inputs: fp16 or bf16, A and B row-major or transposed. Rows of A, B and C aligned to 16 bytes,
 //         and those of C a multiple of 16 bytes long. sm_90a.
-#include "fusion.cuh"
 #include "pipeline.cuh"
 #include "tile_scheduler.cuh"
 #include "tma_epilogue.cuh"
@@ -33,8 +32,7 @@ __device__ inline void consume(Pipeline& pipeline, TmaEpilogue& epilogue, const 
     const int top = tile.row * BM + 16 * warp, left = tile.col * BN;
     add_bias(acc, bias, left);
     if constexpr (KEEPS_PREACTIVATION) epilogue.store_strip(preactivation, top, left, acc);
-    activate(acc);
-    epilogue.store_strip(c, top, left, acc);
+    epilogue.store_strip<true>(c, top, left, acc);
   }
   epilogue.drain();
 }

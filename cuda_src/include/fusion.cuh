@@ -4,6 +4,7 @@
 
 #include "config.cuh"
 #include "matrix.cuh"
+#include "ptx/approximate.cuh"
 
 using Bias = Matrix<const In>;  // one row
 
@@ -43,18 +44,18 @@ __device__ __forceinline__ void add_bias(float (&acc)[COUNT], const Bias& bias, 
   }
 }
 
-__device__ inline float times_sigmoid(float x, float of) {
-  return __fdividef(x, 1.0f + __expf(-of));
+__device__ inline float sigmoid(float x) {
+  return approximate_reciprocal(1.0f + approximate_exp(-x));
 }
 
 // Abramowitz and Stegun's formula 26.2.17. It errs by about an ulp of 1, as 1 + erf would, and has
 // half the instructions.
 __device__ inline float normal_cdf(float x) {
-  const float t = __fdividef(1.0f, 1.0f + 0.2316419f * fabsf(x));
+  const float t = approximate_reciprocal(1.0f + 0.2316419f * fabsf(x));
   const float series =
       0.31938153f +
       t * (-0.356563782f + t * (1.781477937f + t * (-1.821255978f + t * 1.330274429f)));
-  const float tail = 0.39894228f * __expf(-0.5f * x * x) * t * series;
+  const float tail = 0.39894228f * approximate_exp(-0.5f * x * x) * t * series;
   return x < 0.0f ? tail : 1.0f - tail;
 }
 
@@ -66,9 +67,9 @@ __device__ inline float activated(float x) {
     case Activation::GELU:
       return x * normal_cdf(x);
     case Activation::GELU_TANH:  // (1 + tanh u) / 2 is sigmoid 2u, which needs no subtraction
-      return times_sigmoid(x, x * (1.59576912f + 0.07135482f * x * x));
+      return x * sigmoid(x * (1.59576912f + 0.07135482f * x * x));
     case Activation::SILU:
-      return times_sigmoid(x, x);
+      return x * sigmoid(x);
     default:
       return x;
   }

@@ -63,6 +63,15 @@ def test_transpose(api):
     assert_same_gradients(api.transpose, torch.t, [api.normal(33, 65, grad=True)])
 
 
+def test_a_gradient_of_zeros_that_has_no_memory(api):
+    x = api.normal(64, 64, grad=True)
+    api.matmul(x, x).sgn().sum().backward()
+    assert not x.grad.any()
+    assert not api.matmul(
+        x.detach(), torch._efficientzerotensor(x.shape, dtype=x.dtype, device=x.device)
+    ).any()
+
+
 def test_a_frozen_weight_keeps_no_input_alive(api):
     x, weight, saved = api.normal(32, 64, grad=True), api.normal(48, 64), []
     with torch.autograd.graph.saved_tensors_hooks(lambda t: saved.append(t) or t, lambda t: t):

@@ -7,8 +7,7 @@ import torch
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from gemm_suite.measuring.check import ProductChecker
-from tests.operands import DTYPES, SENTINEL
+from tests.operands import DTYPES, SENTINEL, assert_exact
 
 sizes = st.one_of(st.sampled_from([1, 8, 64, 128, 2112]), st.integers(1, 300))
 
@@ -28,7 +27,7 @@ def view(data, shape, dtype, device, fill, may_broadcast):
 
 def random_input(data, shape, dtype, device):
     _, x = view(data, shape, dtype, device, math.nan, may_broadcast=True)
-    x[tuple(slice(None if stride else 1) for stride in x.stride())].normal_()
+    x[tuple(slice(None if stride else 1) for stride in x.stride())].random_(-3, 4)
     return x
 
 
@@ -43,8 +42,10 @@ def test_the_product_is_right_and_nothing_else_is_read_or_written(api, dtype, da
     b = random_input(data, (k, n), dtype, api.device)
     buffer, out = view(data, (*batch, m, n), out_dtype, api.device, SENTINEL, may_broadcast=False)
 
-    api.matmul(a, b, out=out.fill_(math.nan))
+    api.matmul(
+        a, b, out=out.fill_(math.nan), precision=data.draw(st.sampled_from(["ieee", "tf32"]))
+    )
 
-    ProductChecker(a.reshape(-1, k), b, out_dtype).compare(out.reshape(-1, n))
+    assert_exact(out, a, b)
     out.fill_(SENTINEL)
     assert (buffer == SENTINEL).all(), "wrote outside the view"

@@ -1,14 +1,10 @@
 """Every kernel that `matmul` and `linear` can pick, also on older GPUs, with everything fused."""
 
-import dataclasses
 import math
 
 import pytest
 
-from gemm_suite.triton_kernels.common.dispatch import decide
-from gemm_suite.triton_kernels.common.product import Product
-from gemm_suite.triton_kernels.common.routes import always
-from tests.gpu.requirements import supported_dtype, this_device
+from tests.gpu.requirements import supported_dtype
 from tests.operands import (
     assert_exact_and_contained,
     assert_rounded_once,
@@ -16,15 +12,10 @@ from tests.operands import (
     framed,
     framed_inputs,
 )
-from tests.routes import ROUTES
+from tests.routes import ROUTES, forced
 
 # Ragged, for the largest tiles and the smallest.
 SHAPES = [(1300, 2056, 200), (70, 40, 72)]
-
-
-def forced(route, a, b, out, activation=None):
-    routes = [dataclasses.replace(route, suits=always)]
-    return Product(decide(routes, a, b, out, out.dtype, route.precision, this_device()), activation)
 
 
 @pytest.mark.parametrize("layout", ["nn", "nt", "tn", "tt"])

@@ -38,7 +38,7 @@ def decision(backend, shape, dtype, device, precision="ieee"):
     ("shape", "device", "stage", "tile"),
     [
         ((4096, 4096, 4096), H100, "persistent", "bm=128 bn=256"),
-        ((1100, 4096, 4096), H100, "persistent", "bm=128 bn=128"),
+        ((512, 4096, 4096), H100, "persistent", "bm=128 bn=128"),
         ((4096, 50257, 768), H100, "tma_wgmma", "warps=8"),
         ((256, 256, 65536), H100, "split_k", "bm=128 bn=128"),
         ((100, 100, 100), H100, "tma_wgmma", "bm=64 bn=64"),

@@ -14,7 +14,9 @@ def is_plain(*tensors: Any) -> bool:
         return False
     for x in tensors:
         if x is not None and (
-            type(x) not in _PLAIN_TYPES or (x.requires_grad and torch.is_grad_enabled())
+            type(x) not in _PLAIN_TYPES
+            or (x.requires_grad and torch.is_grad_enabled())
+            or x._is_zerotensor()  # some gradients are zeros without any memory
         ):
             return False
     return not (

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from .config import Config, ceil_div
+from .config import Config
 from .device import Device
 from .problem import Problem
 from .stage import StageGemm
@@ -13,11 +13,6 @@ Rule = Callable[[Problem, Config, Device], bool]
 
 def always(problem: Problem, config: Config, device: Device) -> bool:
     return True
-
-
-def fills_its_waves(problem: Problem, config: Config, device: Device) -> bool:
-    tiles = config.tile_count(problem.m, problem.n)
-    return tiles >= 0.7 * ceil_div(tiles, device.sm_count) * device.sm_count
 
 
 def fills_half_the_gpu(problem: Problem, config: Config, device: Device) -> bool:
@@ -41,7 +36,7 @@ def hopper_routes(persistent: StageGemm, tma_wgmma: StageGemm, split_k: StageGem
     """For all but small problems, which each language serves in its own way."""
     square = {"bm": 128, "bn": 128, "stages": 5}
     return [
-        Route("persistent", persistent, fills_its_waves),
+        Route("persistent", persistent, fills_half_the_gpu),
         Route("persistent", persistent.configured(**square), fills_half_the_gpu),
         Route("tma_wgmma", tma_wgmma, fills_half_the_gpu),
         Route("split_k", split_k.configured(**square), is_deep),

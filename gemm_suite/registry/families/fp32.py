@@ -49,7 +49,8 @@ LADDER = (
             replace(_SMALL, stages=2),
         ),
         cuda_ptx=_VECTORS,
-        triton_ptx=_VECTORS,
+        # With a transposed B, both slabs are turned, and so stored float by float.
+        triton_ptx=replace(_SHARED, has=(*_SHARED.has, VECTOR_LOAD, "ld.shared.v4")),
         triton_note="The compiler keeps two barriers a step, where CUDA's has one.",
     ),
     Stage(
