@@ -22,6 +22,6 @@ def import_stage(name: str) -> ModuleType | None:
     try:
         return importlib.import_module(f".{name}", __package__)
     except (ImportError, AttributeError) as error:
-        if "gluon" not in str(error):
+        if "triton.experimental" not in str(error):
             raise
         return None
