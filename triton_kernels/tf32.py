@@ -31,22 +31,26 @@ def gemm_tf32(
     BN: tl.constexpr,
     BK: tl.constexpr,
     GROUP_M: tl.constexpr,
+    A_TRANSPOSED: tl.constexpr,
     B_TRANSPOSED: tl.constexpr,
 ) -> None:
     row, col = grouped_order(tl.program_id(0), tl.cdiv(c.rows, BM), tl.cdiv(c.cols, BN), GROUP_M)
     rows, cols = row * BM + tl.arange(0, BM), col * BN + tl.arange(0, BN)
 
     # For 32-bit operands, wgmma needs K to run along memory in the second, but takes the first from
-    # registers. So where B's K doesn't, compute the transposed tile, in which B comes first.
-    acc = tl.zeros((BM, BN) if B_TRANSPOSED else (BN, BM), tl.float32)
+    # registers. Where only A's does, compute the transposed tile, in which A comes second.
+    SWAPPED: tl.constexpr = not (A_TRANSPOSED or B_TRANSPOSED)
+    acc = tl.zeros((BN, BM) if SWAPPED else (BM, BN), tl.float32)
     for k in range(0, a.cols, BK):
         ks = k + tl.arange(0, BK)
-        if B_TRANSPOSED:
+        if SWAPPED:
+            first, second = load_tile(_flipped(b), cols, ks), load_tile(_flipped(a), ks, rows)
+        elif B_TRANSPOSED:
             first, second = load_tile(a, rows, ks), load_tile(b, ks, cols)
         else:
-            first, second = load_tile(_flipped(b), cols, ks), load_tile(_flipped(a), ks, rows)
+            first, second = load_tile(a, rows, ks), _load_in_fours(b, k, cols, BK)
         acc = tl.dot(_rounded(first), _rounded(second), acc, input_precision="tf32")
-    store_tile(c, rows, cols, acc if B_TRANSPOSED else acc.T)
+    store_tile(c, rows, cols, acc.T if SWAPPED else acc)
 
 
 @triton.jit
@@ -54,8 +58,17 @@ def _flipped(x: Matrix) -> Matrix:
     return Matrix(x.data, x.cols, x.rows, x.col_stride, x.row_stride)
 
 
+@triton.jit
+def _load_in_fours(b: Matrix, k: tl.tensor, cols: tl.tensor, BK: tl.constexpr) -> tl.tensor:
+    """A slab of which each thread holds four rows, and so can store them turned, as a vector."""
+    ks = k + 4 * tl.arange(0, BK // 4)
+    even = tl.join(load_tile(b, ks, cols), load_tile(b, ks + 2, cols))
+    odd = tl.join(load_tile(b, ks + 1, cols), load_tile(b, ks + 3, cols))
+    return tl.join(even, odd).permute(1, 0, 2, 3).reshape(cols.shape[0], BK).T
+
+
 def choose_config(problem: Problem, device: Device) -> Config:
-    bm, bn = (256, 128) if problem.b_transposed else (128, 256)
+    bm, bn = (256, 128) if problem.a_transposed or problem.b_transposed else (128, 256)
     large = Config(bm, bn, bk=32, warps=16, stages=4, group_m=8)
     return best_fit(large, Config(64, 64, 32, warps=4, stages=3, group_m=8))(problem, device)
 

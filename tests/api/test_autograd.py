@@ -114,6 +114,8 @@ def test_a_derivative_is_never_dropped_in_silence(api):
         api.matmul(x, x, out=out)
     with forward_ad.dual_level(), pytest.raises(ValueError, match="forward-mode"):
         api.linear(forward_ad.make_dual(out, out), out)
+    with pytest.raises(RuntimeError, match="functorch transforms"):
+        torch.func.grad(lambda y: api.matmul(y, y).sum())(out)
     for mode in (torch.no_grad, torch.inference_mode):
         with mode():
             assert torch.equal(api.matmul(x, x, out=torch.empty_like(out)), x @ x)

@@ -1,6 +1,5 @@
 """A pytest plugin that spoils the CUDA shared-tiling kernel in the way that $SABOTAGE names."""
 
-import ctypes
 import os
 
 import torch
@@ -27,9 +26,10 @@ def escape_capture(gemm, a, b, out, device):
 
 
 def fault(gemm, a, b, out, device):
-    def with_null_input(*operands):
-        arguments = gemm.arguments(*operands)
-        arguments[0].data = ctypes.c_void_p(0)
+    def with_null_input(call):
+        arguments = gemm.arguments(call)
+        ((_, aim),) = arguments[0].pointers
+        aim(0)
         return arguments
 
     broken = CudaGemm(gemm.needs, gemm.choose_config, gemm.stem, with_null_input)

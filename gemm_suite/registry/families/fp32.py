@@ -7,13 +7,16 @@ from gemm_suite.triton_kernels.common.config import Config, best_fit
 from gemm_suite.triton_kernels.common.needs import FP32, FP32_CP_ASYNC, in_any_layout
 
 from ..stage import Ptx, Stage, Variant
-from .instructions import CP_ASYNC, FMA, MMA_SYNC, VECTOR_LOAD, WGMMA
+from .instructions import FMA, MMA_SYNC, VECTOR_LOAD, WGMMA
 
 _UNSHARED = Ptx(has=("ld.global", FMA), lacks=("ld.shared", "bar.sync", VECTOR_LOAD, MMA_SYNC))
 _SHARED = Ptx(has=("ld.shared", "bar.sync", FMA), lacks=(MMA_SYNC, WGMMA, "cp.async"))
 _SCALAR = replace(_SHARED, lacks=(*_SHARED.lacks, VECTOR_LOAD))
 _VECTORS = replace(_SHARED, has=(*_SHARED.has, VECTOR_LOAD, "ld.shared.v4", "st.shared.v4"))
-_PIPELINED = Ptx(has=(CP_ASYNC, "cp.async.wait_group", FMA), lacks=("ld.global", MMA_SYNC, WGMMA))
+_ANY_CP_ASYNC = "cp.async.c*.shared.global"  # of vectors, or of single floats to turn a slab
+_PIPELINED = Ptx(
+    has=(_ANY_CP_ASYNC, "cp.async.wait_group", FMA), lacks=("ld.global", MMA_SYNC, WGMMA)
+)
 
 _SMALL = Config(bm=64, bn=64, bk=16, warps=4)
 _LAST = Config(bm=128, bn=256, bk=16, warps=8, stages=3, hilbert=True, partial_barriers=True)
