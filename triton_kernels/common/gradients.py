@@ -5,9 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
-from torch.nn import functional
-
-from .layout import aligned_length
 
 Multiply = Callable[[torch.Tensor, torch.Tensor, str], torch.Tensor]
 Gradients = tuple[torch.Tensor | None, ...]
@@ -73,23 +70,12 @@ def _needed_factors(ctx: Any, a: torch.Tensor, b: torch.Tensor) -> Gradients:
 def _of_factors(
     multiply: Multiply, ctx: Any, a: torch.Tensor | None, b: torch.Tensor | None, grad: torch.Tensor
 ) -> Gradients:
-    if a is not None and b is not None:
-        grad = _with_aligned_rows(grad)
     of_a = None if b is None else multiply(grad, b.T, ctx.precision)
     if a is None:
         return of_a, None
     if ctx.b_transposed:  # laid out like b, or torch would copy it
         return of_a, multiply(_rows(grad).T, _rows(a), ctx.precision).T
     return of_a, multiply(_rows(a).T, _rows(grad), ctx.precision)
-
-
-def _with_aligned_rows(x: torch.Tensor) -> torch.Tensor:
-    """Otherwise each of the two products would make this copy. A compiler can also fuse it."""
-    columns = x.shape[-1]
-    if isinstance(columns, torch.SymInt):  # looking at it would specialize the graph
-        return x
-    padding = aligned_length(columns, x.dtype) - columns
-    return functional.pad(x, (0, padding))[..., :columns] if padding else x
 
 
 def _through_activation(activation: str | None, grad: torch.Tensor, x: torch.Tensor) -> Any:
