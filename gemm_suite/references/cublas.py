@@ -7,7 +7,6 @@ import torch
 
 from gemm_suite.triton_kernels.common.device import Device
 from gemm_suite.triton_kernels.common.gemm import Gemm
-from gemm_suite.triton_kernels.common.problem import DTYPE_NAMES
 
 PRECISION_FLAGS: dict[str, object] = {
     "fp32_precision": "ieee",
@@ -43,10 +42,6 @@ def _write_flags(values: dict[str, object]) -> None:
 
 
 class CublasGemm(Gemm):
-    @property
-    def dtypes(self) -> tuple[torch.dtype, ...]:
-        return tuple(DTYPE_NAMES)
-
     def why_unsupported(
         self, a: torch.Tensor, b: torch.Tensor, out: torch.Tensor | None, device: Device
     ) -> str | None:

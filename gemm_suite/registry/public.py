@@ -8,16 +8,11 @@ from gemm_suite.triton_kernels.common.api import Api
 from gemm_suite.triton_kernels.common.device import Device
 from gemm_suite.triton_kernels.common.dispatch import decide
 from gemm_suite.triton_kernels.common.gemm import Gemm
-from gemm_suite.triton_kernels.common.problem import DTYPE_NAMES
 
 
 @dataclass(frozen=True)
 class PublicGemm(Gemm):
     api: Api
-
-    @property
-    def dtypes(self) -> tuple[torch.dtype, ...]:
-        return tuple(DTYPE_NAMES)
 
     def why_unsupported(
         self, a: torch.Tensor, b: torch.Tensor, out: torch.Tensor | None, device: Device

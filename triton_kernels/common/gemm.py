@@ -10,17 +10,23 @@ from torch.autograd.graph import increment_version
 from .config import ChooseConfig
 from .device import Device, describe_device, primary_context
 from .needs import Needs
-from .operands import require_tensors, why_malformed_matmul, why_not_detached, why_unusable
-from .problem import Problem
+from .operands import (
+    refuse_if,
+    require_tensors,
+    why_malformed_matmul,
+    why_not_detached,
+    why_unusable,
+)
+from .problem import DTYPE_NAMES, Problem
 
 
 class Gemm(ABC):
     """Checks the operands and settles empty products, so that subclasses see neither."""
 
     @property
-    @abstractmethod
     def dtypes(self) -> tuple[torch.dtype, ...]:
         """The input types it is written for."""
+        return tuple(DTYPE_NAMES)
 
     @abstractmethod
     def why_unsupported(
@@ -53,8 +59,7 @@ class Gemm(ABC):
     def __call__(
         self, a: torch.Tensor, b: torch.Tensor, *, out: torch.Tensor | None = None
     ) -> torch.Tensor:
-        if reason := self.why_not(a, b, out=out):
-            raise ValueError(reason)
+        refuse_if(self.why_not(a, b, out=out))
         if out is None:
             out = a.new_empty(a.shape[0], b.shape[1])
         increment_version(out)

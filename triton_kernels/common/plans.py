@@ -54,14 +54,13 @@ class MatmulPlan:
         self._dtype = (out_dtype or a.dtype) if out is None else out.dtype
         if out is not None:
             self._guard = _OutputGuard((a, b), out)
-        self._decision = self._product = None
+        self._product = None
         if a.numel() and b.numel():
             device = describe_device(a.device)
-            self._decision = decide(routes, a, b, out, self._dtype, precision, device)
-            self._product = Product(self._decision)
+            self._product = Product(decide(routes, a, b, out, self._dtype, precision, device))
 
     def choice(self) -> Choice:
-        return self._decision.choice() if self._decision else Choice("", "", ())
+        return self._product.decision.choice() if self._product else Choice("", "", ())
 
     def run(self, a: torch.Tensor, b: torch.Tensor, out: torch.Tensor | None) -> torch.Tensor:
         if out is None:

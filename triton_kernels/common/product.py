@@ -17,7 +17,7 @@ class Product:
     """For operands of the form that was decided on. The first call compiles."""
 
     def __init__(self, decision: Decision, activation: str | None = None) -> None:
-        self._decision, self._activation = decision, activation
+        self.decision, self._activation = decision, activation
         self._relaunch: Relaunch | None = None
         self._workspace: Callable[[torch.Tensor], tuple[object, ...]] | None = None
 
@@ -29,7 +29,7 @@ class Product:
         bias: torch.Tensor | None = None,
         preactivation: torch.Tensor | None = None,
     ) -> None:
-        decision = self._decision
+        decision = self.decision
         if decision.a:
             a = decision.a.copy(a)
         if decision.b:
@@ -45,7 +45,7 @@ class Product:
         # Each becomes a new object, so that a tensor that is passed twice still has two places.
         matrices: list[Any] = [None if x is None else as_matrix(x.detach()) for x in tensors]
         a, b, out, bias, preactivation = matrices
-        gemm, device = self._decision.route.gemm, self._decision.device
+        gemm, device = self.decision.route.gemm, self.decision.device
         with primary_context(a.device):
             call = gemm.call(a, b, out, device, Fusion(bias, self._activation, preactivation))
             self._relaunch = Relaunch(gemm.launches(call), (*matrices, *call.workspace))

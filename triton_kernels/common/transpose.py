@@ -11,7 +11,13 @@ from .config import Config
 from .device import Device, describe_device, primary_context
 from .launch import Launch
 from .needs import why_not_matrix
-from .operands import require_tensors, why_malformed_transpose, why_not_detached, why_unusable
+from .operands import (
+    refuse_if,
+    require_tensors,
+    why_malformed_transpose,
+    why_not_detached,
+    why_unusable,
+)
 from .problem import DTYPE_NAMES
 
 
@@ -43,8 +49,7 @@ class Transpose(ABC):
         return self.why_unsupported(x, out) if x.numel() else None
 
     def __call__(self, x: torch.Tensor, *, out: torch.Tensor | None = None) -> torch.Tensor:
-        if reason := self.why_not(x, out=out):
-            raise ValueError(reason)
+        refuse_if(self.why_not(x, out=out))
         if out is None:
             out = x.new_empty(x.shape[::-1])
         increment_version(out)
