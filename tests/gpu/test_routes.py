@@ -1,4 +1,4 @@
-"""Every kernel that `matmul` and `linear` can pick, also on older GPUs, with everything fused."""
+"""Every kernel that `matmul` and `linear` can pick on any GPU, compiled for this one."""
 
 import math
 

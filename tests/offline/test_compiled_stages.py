@@ -105,6 +105,21 @@ def test_impossible_configs_are_refused_with_the_rule():
         compile_for(gemm.configured(stages=0), problem, H100)
 
 
+@pytest.mark.parametrize(
+    ("name", "backend", "instruction"),
+    [
+        ("warp_tiled", "triton", "st.shared.v4"),
+        ("pipelined", "cuda", "cp.async.cg"),
+        ("pipelined", "triton", "cp.async.cg"),
+    ],
+)
+def test_a_row_major_b_reaches_shared_memory_in_vectors(name, backend, instruction):
+    """An entry claims only what holds in every layout, and a transposed B is moved in floats."""
+    gemm, problem = getattr(STAGES[name], backend), cube(torch.float32)
+    for device in (device for device in DEVICES if not gemm.why_not_on(problem, device)):
+        assert compile_for(gemm, problem, device).uses(instruction), device.arch
+
+
 def test_the_switches_of_the_last_fp32_stage_switch():
     gemm, problem = STAGES["pipelined"].cuda, cube(torch.float32)
     block_wide = compile_for(gemm.configured(partial_barriers=False), problem, H100)
