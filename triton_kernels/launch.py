@@ -2,13 +2,16 @@
 
 import copy
 import functools
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from types import SimpleNamespace
 from typing import Any, Self
 
 import torch
+from triton.language import constexpr
 from triton.runtime.errors import OutOfResources
 
+from .common.config import Config
 from .common.device import Device
 from .common.launch import Aim, Binding
 from .common.problem import Problem
@@ -17,6 +20,7 @@ from .common.transpose import TiledTranspose
 from .fusion import Output
 from .gluon_support import why_no_gluon
 from .matrix import Matrix
+from .pad import pad
 
 
 @dataclass(frozen=True)
@@ -42,8 +46,12 @@ class Launch:
             "num_warps": constants["WARPS"],
             "num_stages": constants["STAGES"],
             "num_ctas": constants["CLUSTER"],
+            "launch_pdl": bool(constants["DEPENDENT_LAUNCH"]),
         }
         return cls(kernel, blocks // constants["CLUSTER"], arguments, options, device)
+
+    def with_options(self, **options: object) -> Self:
+        return replace(self, options={**self.options, **options})
 
     def run(self) -> Any:
         """Returns the compiled kernel."""
@@ -92,6 +100,26 @@ def _with_pointers(argument: Any, found: list[tuple[torch.Tensor, Aim]]) -> Any:
     return argument
 
 
+class _Constants(SimpleNamespace):
+    """Triton hashes them, and makes a name from how they print."""
+
+    def __hash__(self) -> int:  # type: ignore[override]
+        return hash(repr(self))
+
+    def __repr__(self) -> str:
+        return "_".join(str(x.value) for x in vars(self).values())
+
+
+def elementwise(
+    kernel: Any, tensors: Sequence[torch.Tensor], transposed: bool, device: Device
+) -> Launch:
+    """A kernel that goes through matrices of one shape and layout, tile by tile along memory."""
+    matrices = tuple(Matrix.of(x, transposed) for x in tensors)
+    config = Config(bm=8, bn=256, warps=4, dependent_launch=device.has_dependent_launch)
+    blocks = config.tile_count(matrices[0].rows, matrices[0].cols)
+    return Launch.of(kernel, blocks, matrices, config.constants(), device)
+
+
 def pointers(call: Call) -> tuple[object, ...]:
     return Matrix.of(call.a), Matrix.of(call.b), Output.of(call)
 
@@ -105,9 +133,17 @@ class TritonGemm(StageGemm):
         return why_no_gluon(self.kernel) or super().why_not_on(problem, device)
 
     def launches(self, call: Call) -> list[Launch]:
-        arguments = (*self.arguments(call), *call.workspace)
-        constants = call.config.constants() | call.problem.constants()
-        return [Launch.of(self.kernel, call.blocks, arguments, constants, call.device)]
+        return [self.launch(call, (*self.arguments(call), *call.workspace))]
+
+    def launch(self, call: Call, arguments: tuple[object, ...], **changes: int) -> Launch:
+        """A kernel that hands its constants on to several roles takes them all as one, `C`."""
+        constants = call.config.constants() | call.problem.constants() | changes
+        if "C" in self.kernel.arg_names:
+            constants["C"] = _Constants(**{name: constexpr(x) for name, x in constants.items()})
+        return Launch.of(self.kernel, call.blocks, arguments, constants, call.device)
+
+    def pad(self, x: torch.Tensor, out: torch.Tensor, transposed: bool, device: Device) -> Launch:
+        return elementwise(pad, (x, out), transposed, device)
 
 
 @dataclass(frozen=True)
@@ -118,6 +154,6 @@ class TritonTranspose(TiledTranspose):
         return why_no_gluon(self.kernel) or super().why_unsupported(x, out)
 
     def plan(self, x: torch.Tensor, out: torch.Tensor, device: Device) -> Launch:
-        config = self.choose_config(x.dtype)
+        config = self.config(x.dtype, device)
         blocks, arguments = config.tile_count(*x.shape), (Matrix.of(x), Matrix.of(out))
         return Launch.of(self.kernel, blocks, arguments, config.constants(), device)

@@ -17,8 +17,19 @@ class Matrix(NamedTuple):
     col_stride: int
 
     @classmethod
-    def of(cls, x: torch.Tensor) -> Self:
-        return cls(x, x.shape[0], x.shape[1], x.stride(0), x.stride(1))
+    def of(cls, x: torch.Tensor, transposed: bool = False) -> Self:
+        view = x.T if transposed else x
+        return cls(x, view.shape[0], view.shape[1], view.stride(0), view.stride(1))
+
+
+@triton.jit
+def with_padding(x: Matrix) -> Matrix:
+    """A matrix with aligned rows, and the padding after them. Triton sees from the product that
+    16-byte accesses will do, which by itself it sees only for multiples of 16 elements.
+    """
+    VECTOR: tl.constexpr = 128 // x.data.dtype.element_ty.primitive_bitwidth
+    pitch = tl.cdiv(x.cols, VECTOR) * VECTOR
+    return Matrix(x.data, x.rows, pitch, pitch, 1)
 
 
 @triton.jit

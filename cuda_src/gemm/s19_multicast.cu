@@ -21,19 +21,7 @@ __device__ inline void load(Slabs& slabs, const TensorMap& a, const TensorMap& b
                             int step, Mbarrier& full) {
   full.arrive_and_expect(sizeof(Slabs));  // all of B's slab, whoever sends it
   slabs.a.load(a, tile.row * BM, step * BK, full);
-
-  const int part = blockIdx.x % CLUSTER * (B_TRANSPOSED ? BN : BK) / CLUSTER;
-#pragma unroll
-  for (int box = 0; box < slabs.b.BOXES; ++box) {
-    const int k = step * BK, n = tile.col * BN + box * BOX_COLS;
-    const int row = (B_TRANSPOSED ? n : k) + part, col = B_TRANSPOSED ? k : n;
-    tma_multicast<CLUSTER>(slabs.b.boxes[box].address(part, 0), b, row, col, full);
-  }
-}
-
-__device__ inline void release_in_every_block(const Mbarrier& empty) {
-  const int lane = threadIdx.x % WARP_SIZE;
-  if (lane < CLUSTER) arrive_in_block(empty, lane);
+  slabs.b.multicast(b, tile.col * BN, step * BK, full);
 }
 
 __device__ inline void produce(Pipeline& pipeline, const TensorMap& a, const TensorMap& b,
@@ -52,8 +40,7 @@ __device__ inline void consume(Pipeline& pipeline, TmaEpilogue& epilogue, const 
   Accumulators acc;
   Ring<STAGES> read;
   for (Tile tile; tiles.next(tile);) {
-    pipeline.multiply(read, acc, steps, warp,
-                      [&](int slot) { release_in_every_block(pipeline.empty[slot]); });
+    pipeline.multiply(read, acc, steps, warp);  // it releases each slot in every block
     epilogue.store_strip(c, tile.row * BM + 16 * warp, tile.col * BN, acc);
   }
   epilogue.drain();

@@ -6,7 +6,9 @@
 //         bit, as they would not with atomics.
 // Inputs: fp16 or bf16, rows aligned to 16 bytes, A and B row-major or transposed. sm_90a.
 #include "direct_epilogue.cuh"
+#include "partial_sums.cuh"
 #include "pipeline.cuh"
+#include "ptx/dependent_launch.cuh"
 
 DECLARE_SHARED_MEMORY(Pipeline);
 
@@ -26,14 +28,14 @@ extern "C" __global__ void __launch_bounds__(THREADS + WARPGROUP_SIZE, 1)
   const long long steps = ceil_div(k, BK);
   const int begin = steps * split / splits, end = steps * (split + 1) / splits;
   const int warp = warp_index();
+  if (threadIdx.x == THREADS) prefetch(a), prefetch(b);
   pipeline.init();
+  await_earlier_kernels();
 
   Ring<STAGES> position;
   if (warp >= WARPS) {
-    shrink_registers_to<PRODUCER_REGISTERS>();
-    if (threadIdx.x == THREADS) pipeline.fill(position, a, b, tile, begin, end);
+    if (warp == WARPS && is_elected()) pipeline.fill(position, a, b, tile, begin, end);
   } else {
-    grow_registers_to<CONSUMER_REGISTERS>();
     Accumulators acc;
     pipeline.multiply(position, acc, end - begin, warp);
     store_strip<BN>(partial_sums(partials, c, split), tile.row * BM + 16 * warp, tile.col * BN,
@@ -47,19 +49,18 @@ extern "C" __global__ void __launch_bounds__(128)
   const long long index = 4 * (static_cast<long long>(blockIdx.x) * blockDim.x + threadIdx.x);
   const long long pitch = partial_sums(partials, c, 0).pitch;
   const int row = index / pitch, col = index % pitch;
+  await_earlier_kernels();
   if (row >= c.rows) return;
 
-  float sums[4] = {};
-#pragma unroll 8
-  for (int split = 0; split < splits; ++split) {
-    const float4 part = *reinterpret_cast<float4*>(partial_sums(partials, c, split).at(row, col));
-    sums[0] += part.x, sums[1] += part.y, sums[2] += part.z, sums[3] += part.w;
-  }
+  float total[4] = {};
+  for (int first = 0; first < splits; first += 8) {
+    float4 parts[8] = {};  // in flight together
 #pragma unroll
-  for (int i = 0; i < 4; ++i) {
-    if (col + i >= c.cols) return;
-    if constexpr (HAS_BIAS) sums[i] += bias_at(c.bias, col + i);
-    if constexpr (KEEPS_PREACTIVATION) c.preactivation.at(row, col)[i] = Out(sums[i]);
-    c.at(row, col)[i] = Out(activated(sums[i]));
+    for (int i = 0; i < 8; ++i) {
+      const float* part = partial_sums(partials, c, first + i).at(row, col);
+      if (first + i < splits) parts[i] = *reinterpret_cast<const float4*>(part);
+    }
+    add_parts(total, parts);
   }
+  store_result(c, row, col, total);
 }

@@ -11,6 +11,9 @@ using Out = CONFIG_OUT;  // C
 constexpr bool A_TRANSPOSED = CONFIG_A_TRANSPOSED;
 constexpr bool B_TRANSPOSED = CONFIG_B_TRANSPOSED;
 
+// C's rows start and end at multiples of 16 bytes. Set only for the kernels that adapt to it.
+constexpr bool ALIGNED_OUTPUT = CONFIG_ALIGNED_OUTPUT;
+
 // What is fused into the epilogue: see fusion.cuh.
 enum class Activation { NONE, RELU, GELU, GELU_TANH, SILU };
 constexpr Activation ACTIVATION = Activation::CONFIG_ACTIVATION;
@@ -26,7 +29,13 @@ constexpr int BK = CONFIG_BK;
 constexpr int WARPS = CONFIG_WARPS;      // that multiply; a producer is extra
 constexpr int STAGES = CONFIG_STAGES;    // steps whose slabs shared memory holds at once
 constexpr int GROUP_M = CONFIG_GROUP_M;  // rows of tiles in one band of the swizzled order
-constexpr int CLUSTER = CONFIG_CLUSTER;  // blocks that share their slabs of B
+constexpr int CLUSTER = CONFIG_CLUSTER;  // blocks that share their slabs of one operand
+constexpr int SPLITS = CONFIG_SPLITS;    // ranges of K
+
+// The switches of the last 16-bit stages. Config, in config.py, says what each one means.
+constexpr bool SWAPPED = CONFIG_SWAPPED;
+constexpr bool DEFERS_STORES = CONFIG_DEFERS_STORES;
+constexpr bool DEPENDENT_LAUNCH = CONFIG_DEPENDENT_LAUNCH;
 
 // The switches of the last fp32 stage.
 constexpr bool HILBERT = CONFIG_HILBERT;

@@ -15,7 +15,7 @@ struct Output : Matrix<Out> {
 };
 
 __device__ inline float bias_at(const Bias& bias, int col) {
-  return col < bias.cols ? float(__ldg(bias.data + col)) : 0.0f;
+  return col < bias.cols ? float(bias.data[col]) : 0.0f;
 }
 
 // For a warp's 16 x COLS strip of tensor-core sums, as store_strip takes it.
@@ -44,8 +44,11 @@ __device__ __forceinline__ void add_bias(float (&acc)[COUNT], const Bias& bias, 
   }
 }
 
-__device__ inline float sigmoid(float x) {
-  return approximate_reciprocal(1.0f + approximate_exp(-x));
+// The hardware has powers of two. Callers fold this factor into their own constants.
+constexpr float LOG2_E = 1.44269504f;
+
+__device__ inline float sigmoid(float x_log2_e) {
+  return approximate_reciprocal(1.0f + approximate_exp2(-x_log2_e));
 }
 
 // Abramowitz and Stegun's formula 26.2.17. It errs by about an ulp of 1, as 1 + erf would, and has
@@ -55,7 +58,7 @@ __device__ inline float normal_cdf(float x) {
   const float series =
       0.31938153f +
       t * (-0.356563782f + t * (1.781477937f + t * (-1.821255978f + t * 1.330274429f)));
-  const float tail = 0.39894228f * approximate_exp(-0.5f * x * x) * t * series;
+  const float tail = 0.39894228f * approximate_exp2(-0.5f * LOG2_E * x * x) * t * series;
   return x < 0.0f ? tail : 1.0f - tail;
 }
 
@@ -67,9 +70,9 @@ __device__ inline float activated(float x) {
     case Activation::GELU:
       return x * normal_cdf(x);
     case Activation::GELU_TANH:  // (1 + tanh u) / 2 is sigmoid 2u, which needs no subtraction
-      return x * sigmoid(x * (1.59576912f + 0.07135482f * x * x));
+      return x * sigmoid(x * (1.59576912f * LOG2_E + 0.07135482f * LOG2_E * x * x));
     case Activation::SILU:
-      return x * sigmoid(x);
+      return x * sigmoid(LOG2_E * x);
     default:
       return x;
   }

@@ -2,69 +2,112 @@
 #pragma once
 
 #include "config.cuh"
+#include "ptx/cluster.cuh"
 #include "ptx/mbarrier.cuh"
 #include "ptx/tma.cuh"
 #include "ptx/wgmma.cuh"
 #include "shared_memory.cuh"
 #include "tile_order.cuh"
 
+// What the tensor cores read. fp32 inputs reach them as bf16 terms.
+template <class T>
+struct TermOf {
+  using Type = T;
+};
+template <>
+struct TermOf<float> {
+  using Type = __nv_bfloat16;
+};
+using Term = TermOf<In>::Type;
+
 constexpr int WARPGROUP_SIZE = 4 * WARP_SIZE;
-constexpr int BOX_COLS = 128 / sizeof(In);  // a swizzled TMA box is at most 128 bytes wide
+constexpr int BOX_COLS = 128 / sizeof(Term);  // a swizzled TMA box is at most 128 bytes wide
 
-static_assert(BK == BOX_COLS, "BK must be 64, one swizzled row");
-static_assert(BM % 64 == 0 && BM == 16 * WARPS, "each warpgroup of 4 warps must own 64 rows of BM");
+static_assert(WARPS % 4 == 0 && (SWAPPED ? BN : BM) == 16 * WARPS,
+              "each warpgroup of 4 warps must own 64 rows of the tile, or if swapped 64 columns");
 
-// A thread's share of its warpgroup's 64 x BN results.
-using Accumulators = float[BN / 2];
+// A thread's share of its warpgroup's results.
+using Accumulators = float[(SWAPPED ? BM : BN) / 2];
 
-// One step of SIDE rows of A, or columns of B, laid out as in global memory. Where K runs along
-// the rows that is one box, and otherwise several side by side.
+// One step of SIDE rows of A, or columns of B, laid out as in global memory: boxes side by side.
 template <int SIDE, bool K_ALONG_ROWS>
 struct Slab {
-  static constexpr int BOXES = K_ALONG_ROWS ? 1 : SIDE / BOX_COLS;
+  static constexpr int ROWS = K_ALONG_ROWS ? SIDE : BK, COLS = K_ALONG_ROWS ? BK : SIDE;
+  static_assert(COLS % BOX_COLS == 0, "along memory, a slab must be a multiple of 64 long");
 
-  SwizzledTile<In, K_ALONG_ROWS ? SIDE : BK, BOX_COLS> boxes[BOXES];
+  SwizzledTile<Term, ROWS, BOX_COLS> boxes[COLS / BOX_COLS];
 
-  __device__ void load(const TensorMap& map, int first, int k, Mbarrier& full) {
-    if constexpr (K_ALONG_ROWS) {
-      tma_load(&boxes[0], map, first, k, full);
-    } else {
+  __device__ void load(const TensorMap& map, int first, int k, Mbarrier& full, bool once = false) {
+    const int row = K_ALONG_ROWS ? first : k, col = K_ALONG_ROWS ? k : first;
 #pragma unroll
-      for (int box = 0; box < BOXES; ++box) {
-        tma_load(&boxes[box], map, k, first + box * BOX_COLS, full);
+    for (int box = 0; box < COLS / BOX_COLS; ++box) {
+      if (once) {
+        tma_load_once(&boxes[box], map, row, col + box * BOX_COLS, full);
+      } else {
+        tma_load(&boxes[box], map, row, col + box * BOX_COLS, full);
       }
+    }
+  }
+
+  // Each block of the cluster loads some rows of every box, and the TMA delivers them to all.
+  __device__ void multicast(const TensorMap& map, int first, int k, Mbarrier& full) {
+    const int row = K_ALONG_ROWS ? first : k, col = K_ALONG_ROWS ? k : first;
+    const int part = blockIdx.x % CLUSTER * (ROWS / CLUSTER);
+#pragma unroll
+    for (int box = 0; box < COLS / BOX_COLS; ++box) {
+      tma_multicast<CLUSTER>(boxes[box].address(part, 0), map, row + part, col + box * BOX_COLS,
+                             full);
     }
   }
 
   // Both layouts keep each 64 of the side together, so `first` must be a multiple of that.
   __device__ WgmmaOperand operand(int first, int k) const {
-    const WgmmaOperand start(shared_address(boxes) + first * BK * sizeof(In), sizeof(boxes[0]));
-    return start.advanced(k * (K_ALONG_ROWS ? 1 : BOX_COLS) * sizeof(In));
+    constexpr int ROW = BOX_COLS * sizeof(Term), BOX = sizeof(boxes[0]);
+    const int along_side = first * (K_ALONG_ROWS ? ROW : BOX / BOX_COLS);
+    const int along_k = K_ALONG_ROWS ? k / BOX_COLS * BOX + k % BOX_COLS * sizeof(Term) : k * ROW;
+    return WgmmaOperand(shared_address(boxes) + along_side, BOX).advanced(along_k);
   }
 };
 
+using ASlab = Slab<BM, !A_TRANSPOSED>;
+using BSlab = Slab<BN, B_TRANSPOSED>;
+
+// A warpgroup starts multiplying its 64 rows of A by all of B, as one wgmma group. If swapped, it
+// is its 64 columns of B by all of A. The first step overwrites the sums, which saves zeroing them.
+__device__ inline void multiply_slabs(Accumulators& acc, const ASlab& a, const BSlab& b,
+                                      int warpgroup, bool first_step) {
+  const int own = 64 * warpgroup;
+  wgmma_fence();
+#pragma unroll
+  for (int k = 0; k < BK; k += 16) {
+    const bool add = k > 0 || !first_step;
+    if constexpr (SWAPPED) {
+      wgmma<Term, !B_TRANSPOSED, A_TRANSPOSED>(acc, b.operand(own, k), a.operand(0, k), add);
+    } else {
+      wgmma<Term, A_TRANSPOSED, !B_TRANSPOSED>(acc, a.operand(own, k), b.operand(0, k), add);
+    }
+  }
+  wgmma_commit();
+}
+
 struct Slabs {
-  Slab<BM, !A_TRANSPOSED> a;
-  Slab<BN, B_TRANSPOSED> b;
+  ASlab a;
+  BSlab b;
 
   // One thread starts the copies. `full` completes its phase when every byte has landed.
   __device__ void load(const TensorMap& a_map, const TensorMap& b_map, Tile tile, int step,
-                       Mbarrier& full) {
+                       Mbarrier& full, bool reads_b_once = false) {
     full.arrive_and_expect(sizeof(Slabs));
-    a.load(a_map, tile.row * BM, step * BK, full);
-    b.load(b_map, tile.col * BN, step * BK, full);
+    if constexpr (SWAPPED && CLUSTER > 1) {
+      a.multicast(a_map, tile.row * BM, step * BK, full);
+    } else {
+      a.load(a_map, tile.row * BM, step * BK, full);
+    }
+    b.load(b_map, tile.col * BN, step * BK, full, reads_b_once);
   }
 
-  // A warpgroup starts multiplying its 64 rows of A by all of B, as one wgmma group.
-  // The first step overwrites the accumulators, which saves zeroing them.
   __device__ void multiply(Accumulators& acc, int warpgroup, bool first_step) const {
-    wgmma_fence();
-#pragma unroll
-    for (int k = 0; k < BK; k += 16) {
-      wgmma<In, A_TRANSPOSED, !B_TRANSPOSED>(acc, a.operand(64 * warpgroup, k), b.operand(0, k),
-                                             k > 0 || !first_step);
-    }
-    wgmma_commit();
+    multiply_slabs(acc, a, b, warpgroup, first_step);
   }
 };
 

@@ -2,14 +2,14 @@
 #pragma once
 
 #include "hopper_slabs.cuh"
+#include "ptx/elect.cuh"
 #include "ptx/setmaxnreg.cuh"
 #include "ring.cuh"
 
 // Registers move between whole warpgroups, so the producer is one although a single thread works.
-constexpr int PRODUCER_REGISTERS = 40;
-constexpr int CONSUMER_REGISTERS = 232;
+constexpr int PRODUCER_REGISTERS = WARPS <= 8 ? 40 : 32;
+constexpr int CONSUMER_REGISTERS = WARPS <= 8 ? 232 : WARPS == 12 ? 160 : 96;
 
-static_assert(WARPS == 8, "the register split is for two consumer warpgroups: WARPS must be 8");
 static_assert(STAGES >= 2, "the pipeline needs at least 2 stages");
 
 struct Pipeline {
@@ -29,36 +29,35 @@ struct Pipeline {
 
   // Called by each consumer warp, once its wgmmas on the slot are complete.
   __device__ void release(int slot) {
-    if (threadIdx.x % WARP_SIZE == 0) empty[slot].arrive();
+    const int lane = threadIdx.x % WARP_SIZE;
+    if constexpr (CLUSTER == 1) {
+      if (lane == 0) empty[slot].arrive();
+    } else {
+      if (lane < CLUSTER) arrive_in_block(empty[slot], lane);
+    }
   }
 
   // The loops of the warp-specialized stage, for the stages after it. The producer loads steps
   // [begin, end) of a tile.
   __device__ void fill(Ring<STAGES>& write, const TensorMap& a, const TensorMap& b, Tile tile,
-                       int begin, int end) {
+                       int begin, int end, bool reads_b_once = false) {
     for (int step = begin; step < end; ++step, write.advance()) {
       empty[write.slot].wait(write.phase ^ 1);
-      ring[write.slot].load(a, b, tile, step, full[write.slot]);
+      ring[write.slot].load(a, b, tile, step, full[write.slot], reads_b_once);
     }
   }
 
-  // A consumer sums the next `steps` slots, at least one, and passes each to `done_with`.
-  template <class Release>
-  __device__ void multiply(Ring<STAGES>& read, Accumulators& acc, int steps, int warp,
-                           Release done_with) {
+  // A consumer sums the next `steps` slots, at least one.
+  __device__ void multiply(Ring<STAGES>& read, Accumulators& acc, int steps, int warp) {
     int previous_slot = 0;
     for (int step = 0; step < steps; ++step, read.advance()) {
       full[read.slot].wait(read.phase);
       ring[read.slot].multiply(acc, warp / 4, step == 0);
       wgmma_wait<1>();
-      if (step > 0) done_with(previous_slot);
+      if (step > 0) release(previous_slot);
       previous_slot = read.slot;
     }
     wgmma_finish(acc);
-    done_with(previous_slot);  // the next tile can use it during the epilogue
-  }
-
-  __device__ void multiply(Ring<STAGES>& read, Accumulators& acc, int steps, int warp) {
-    multiply(read, acc, steps, warp, [this](int slot) { release(slot); });
+    release(previous_slot);  // the next tile can use it during the epilogue
   }
 };

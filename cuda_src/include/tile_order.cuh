@@ -14,6 +14,10 @@ __device__ inline Tile row_major_order(int index, Tile grid) {
   return {index / grid.col, index % grid.col};
 }
 
+__device__ inline Tile column_major_order(int index, Tile grid) {
+  return {index % grid.row, index / grid.row};
+}
+
 // Bands of `group` rows, each walked column by column.
 __device__ inline Tile grouped_order(int index, Tile grid, int group) {
   const int top = index / (group * grid.col) * group;

@@ -1,22 +1,35 @@
 // Moving a matrix 16 bytes at a time, and element by element where an edge or misalignment forbids.
 #pragma once
 
+#include "arithmetic.cuh"
 #include "config.cuh"
 #include "matrix.cuh"
 
 template <class T>
 constexpr int VECTOR = 16 / sizeof(T);
 
-// Elements past the edge become zeros, which add nothing to a sum. Not inlined, or this rare path
-// would take registers from the main loops.
+// Elements past the edge become zeros, which add nothing to a sum.
 template <class T>
-__device__ __noinline__ uint4 gather_vector(Matrix<const T> from, int row, int col) {
+__device__ uint4 read_elements(const Matrix<const T>& from, int row, int col) {
   alignas(16) T elements[VECTOR<T>];
 #pragma unroll
   for (int i = 0; i < VECTOR<T>; ++i) {
     elements[i] = from.contains(row, col + i) ? from.at(row, col)[i] : T{};
   }
   return reinterpret_cast<const uint4&>(elements);
+}
+
+// Not inlined, or this rare path would take registers from the main loops.
+template <class T>
+__device__ __noinline__ uint4 gather_vector(Matrix<const T> from, int row, int col) {
+  return read_elements(from, row, col);
+}
+
+template <class T>
+__device__ uint4 load_vector(const Matrix<const T>& from, int row, int col) {
+  const bool is_whole = from.has_aligned_rows() && from.contains(row, col + VECTOR<T> - 1);
+  return is_whole ? *reinterpret_cast<const uint4*>(from.at(row, col))
+                  : gather_vector(from, row, col);
 }
 
 template <class T>
@@ -29,6 +42,18 @@ __device__ void store_vector(const Matrix<T>& to, int row, int col, uint4 vector
       if (to.contains(row, col + i)) to.at(row, col)[i] = reinterpret_cast<const T*>(&vector)[i];
     }
   }
+}
+
+struct Position {
+  int row, col;
+};
+
+// For kernels in which each thread of the grid takes the next COUNT elements of a row.
+template <int COUNT>
+__device__ Position position_of_thread(int cols) {
+  const long long index = static_cast<long long>(blockIdx.x) * blockDim.x + threadIdx.x;
+  const int per_row = ceil_div(cols, COUNT), row = index / per_row;
+  return {row, int(index - static_cast<long long>(row) * per_row) * COUNT};
 }
 
 // One thread's share of a ROWS x COLS slab, in registers on its way to shared memory.

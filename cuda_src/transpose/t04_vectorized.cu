@@ -3,7 +3,9 @@
 // Limit:  at 2 or 4 bytes an instruction, too few bytes are in flight to keep DRAM busy.
 // Idea:   a thread reads a square of 16-byte rows, turns it in its registers, and so has 16-byte
 //         rows of the result. Shared memory only regroups those, so that a warp's writes are long.
+//         Blocks go along the rows of the result, because DRAM minds scattered writes most.
 // Inputs: 16- or 32-bit, row-major. Rows that aren't aligned to 16 bytes move element by element.
+#include "ptx/dependent_launch.cuh"
 #include "tile_order.cuh"
 #include "vector_access.cuh"
 
@@ -30,11 +32,12 @@ extern "C" __global__ void __launch_bounds__(THREADS)
     transpose_vectorized(Matrix<const In> x, Matrix<In> out) {
   // Rows of the result, swizzled by the square that each came from.
   __shared__ uint4 turned[BN][SQUARES_DOWN];
-  const Tile tile = row_major_order(blockIdx.x, {ceil_div(x.rows, BM), ceil_div(x.cols, BN)});
+  const Tile tile = column_major_order(blockIdx.x, {ceil_div(x.rows, BM), ceil_div(x.cols, BN)});
   const int top = tile.row * BM, left = tile.col * BN;
 
   const int down = threadIdx.x / SQUARES_ACROSS, across = threadIdx.x % SQUARES_ACROSS;
   const int row = top + down * SIDE, col = left + across * SIDE;
+  await_earlier_kernels();
   uint4 square[SIDE];
   if (x.has_aligned_rows() && x.contains(top + BM - 1, left + BN - 1)) {
 #pragma unroll

@@ -48,6 +48,7 @@ class Launch:
     blocks: int
     arguments: Sequence[Argument]
     cluster_size: int = 1
+    dependent: bool = False
 
     def run(self) -> None:
         self.bind().start(raw_stream(torch.cuda.current_device()))
@@ -57,8 +58,10 @@ class Launch:
         config.gridDimX, config.gridDimY, config.gridDimZ = self.blocks, 1, 1
         config.blockDimX, config.blockDimY, config.blockDimZ = self.function.threads, 1, 1
         config.sharedMemBytes = self.function.shared_bytes
-        if self.cluster_size > 1:
-            config.attrs, config.numAttrs = [_cluster_attribute(self.cluster_size)], 1
+        attributes = [_cluster_attribute(self.cluster_size)] if self.cluster_size > 1 else []
+        if self.dependent:
+            attributes.append(_dependent_launch_attribute())
+        config.attrs, config.numAttrs = attributes, len(attributes)
         handle, table = self.function.handle, _ArgumentTable(self.arguments)
 
         def start(stream: int) -> None:
@@ -98,6 +101,13 @@ def _cluster_attribute(size: int) -> Any:
     attribute.id = driver.CUlaunchAttributeID.CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION
     dimensions = attribute.value.clusterDim
     dimensions.x, dimensions.y, dimensions.z = size, 1, 1
+    return attribute
+
+
+def _dependent_launch_attribute() -> Any:
+    attribute = driver.CUlaunchAttribute()
+    attribute.id = driver.CUlaunchAttributeID.CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION
+    attribute.value.programmaticStreamSerializationAllowed = 1
     return attribute
 
 

@@ -1,12 +1,14 @@
 """A `.cu` file as a GEMM, and the ways in which such files take their operands."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import torch
 
-from gemm_suite.triton_kernels.common.config import ceil_div
+from gemm_suite.triton_kernels.common.config import Config, ceil_div
 from gemm_suite.triton_kernels.common.device import Device
+from gemm_suite.triton_kernels.common.layout import ROW_ALIGNMENT
+from gemm_suite.triton_kernels.common.partition import Terms
 from gemm_suite.triton_kernels.common.problem import Problem
 from gemm_suite.triton_kernels.common.stage import Call, StageGemm
 
@@ -36,11 +38,18 @@ def tma_loads_and_fused_stores(call: Call) -> list[Argument]:
     return [*tma_loads_and_stores(call), preactivation, matrix(call.fusion.bias)]
 
 
+def tma_loads_and_either_stores(call: Call) -> list[Argument]:
+    by_tma = call.problem.aligned_output and call.out.itemsize == 2
+    outputs = (call.out, call.fusion.preactivation) if by_tma else (None, None)
+    return [*tma_loads(call), *(tensor_map(x, _ROWS_PER_WARP) for x in outputs)]
+
+
 def _slab_maps(call: Call) -> list[Argument]:
-    """The boxes that hopper_slabs.cuh loads. The blocks of a cluster each load a part of B's."""
+    """The boxes that hopper_slabs.cuh loads. The blocks of a cluster share the loading of one."""
     config, problem = call.config, call.problem
-    a_rows = config.bk if problem.a_transposed else config.bm
-    b_rows = (config.bn if problem.b_transposed else config.bk) // config.cluster
+    a_parts, b_parts = (config.cluster, 1) if config.swapped else (1, config.cluster)
+    a_rows = (config.bk if problem.a_transposed else config.bm) // a_parts
+    b_rows = (config.bn if problem.b_transposed else config.bk) // b_parts
     return [
         tensor_map(call.a, a_rows, problem.a_transposed),
         tensor_map(call.b, b_rows, problem.b_transposed),
@@ -62,14 +71,57 @@ class CudaGemm(StageGemm):
         return load(self.source(call.problem, call.device), call.device, call.a.device)
 
     def launches(self, call: Call) -> list[Launch]:
-        arguments = [*self.arguments(call), *map(plain, call.workspace)]
-        return [Launch(self.functions(call)[0], call.blocks, arguments, call.config.cluster)]
+        return [self.launch(call, [*self.arguments(call), *map(plain, call.workspace)])]
+
+    def launch(self, call: Call, arguments: list[Argument]) -> Launch:
+        function, config = self.functions(call)[0], call.config
+        return Launch(function, call.blocks, arguments, config.cluster, config.dependent_launch)
+
+    def pad(self, x: torch.Tensor, out: torch.Tensor, transposed: bool, device: Device) -> Launch:
+        (function,) = load(pad_source(x.dtype, device), device, x.device)
+        return _elementwise(function, (x, out), transposed, device.has_dependent_launch)
+
+
+def pad_source(dtype: torch.dtype, device: Device) -> StageSource:
+    config = Config(bm=1, bn=1, warps=8, dependent_launch=device.has_dependent_launch)
+    return StageSource("pad.cu", config, Problem(0, 0, 0, dtype, dtype))
+
+
+def _elementwise(
+    function: Function, tensors: Sequence[torch.Tensor], transposed: bool, dependent: bool
+) -> Launch:
+    """A kernel with a thread for each 16 bytes of the last of some matrices of one layout."""
+    lines, length = tensors[-1].shape[:: -1 if transposed else 1]
+    threads = lines * ceil_div(length * tensors[-1].itemsize, ROW_ALIGNMENT)
+    arguments = [matrix(x, transposed) for x in tensors]
+    return Launch(function, ceil_div(threads, function.threads), arguments, dependent=dependent)
+
+
+class CudaClusterSplitK(CudaGemm):
+    def launches(self, call: Call) -> list[Launch]:
+        return [
+            replace(launch, cluster_size=call.config.splits) for launch in super().launches(call)
+        ]
 
 
 class CudaSplitK(CudaGemm):
+    def source(self, problem: Problem, device: Device) -> StageSource:
+        """Any number of splits runs one binary."""
+        source = super().source(problem, device)
+        return replace(source, config=replace(source.config, splits=1))
+
     def launches(self, call: Call) -> list[Launch]:
         (_, add_partials), (partials,) = self.functions(call), call.workspace
         assert isinstance(partials, torch.Tensor)
         blocks = ceil_div(partials[0].numel(), 4 * add_partials.threads)
         arguments = [plain(partials), output(call), plain(len(partials))]
-        return [*super().launches(call), Launch(add_partials, blocks, arguments)]
+        add = Launch(add_partials, blocks, arguments, dependent=call.config.dependent_launch)
+        return [*super().launches(call), add]
+
+
+class CudaSplitPrecision(CudaGemm):
+    def launches(self, call: Call) -> list[Launch]:
+        (_, split), dependent = self.functions(call), call.config.dependent_launch
+        splits = [_elementwise(split, *operand, dependent) for operand in Terms.by_operand(call)]
+        maps = [m for a, b in Terms.by_size(call) for m in _slab_maps(replace(call, a=a, b=b))]
+        return [*splits, self.launch(call, [*maps, output(call), plain(call.problem.k)])]

@@ -18,11 +18,12 @@ class CudaTranspose(TiledTranspose):
     stem: str
     """The source is `cuda_src/transpose/<stem>.cu`."""
 
-    def source(self, dtype: torch.dtype) -> StageSource:
+    def source(self, dtype: torch.dtype, device: Device) -> StageSource:
         form = Problem(0, 0, 0, dtype, dtype)
-        return StageSource(f"transpose/{self.stem}.cu", self.choose_config(dtype), form)
+        return StageSource(f"transpose/{self.stem}.cu", self.config(dtype, device), form)
 
     def plan(self, x: torch.Tensor, out: torch.Tensor, device: Device) -> Launch:
-        source = self.source(x.dtype)
+        source = self.source(x.dtype, device)
         (kernel,) = load(source, device, x.device)
-        return Launch(kernel, source.config.tile_count(*x.shape), [matrix(x), matrix(out)])
+        blocks, dependent = source.config.tile_count(*x.shape), source.config.dependent_launch
+        return Launch(kernel, blocks, [matrix(x), matrix(out)], dependent=dependent)

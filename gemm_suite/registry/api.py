@@ -4,7 +4,7 @@ from gemm_suite.cuda.gemm import CudaGemm
 from gemm_suite.triton_kernels.common.api import Api
 from gemm_suite.triton_kernels.common.config import Config, best_fit
 from gemm_suite.triton_kernels.common.needs import FP32_CP_ASYNC, in_any_layout
-from gemm_suite.triton_kernels.common.routes import SMALL_TILES, Route, hopper_routes
+from gemm_suite.triton_kernels.common.routes import MIN_SPLIT_PRECISION_K, Route
 
 from .stages import STAGES, TRANSPOSES
 
@@ -18,14 +18,13 @@ _TF32 = CudaGemm(
     folder=".",
 )
 
+_HALVES = ("fitted_tiles", "cluster_split_k", "split_k", "swizzled_order", "double_buffered")
+
 _ROUTES = (
-    *hopper_routes(*(STAGES[name].cuda for name in ("persistent", "tma_wgmma", "split_k"))),
-    Route("tma_wgmma", STAGES["tma_wgmma"].cuda.configured(**SMALL_TILES)),
-    *(
-        Route(name, STAGES[name].cuda)
-        for name in ("swizzled_order", "double_buffered", "pipelined", "warp_tiled")
-    ),
-    Route("tf32", _TF32, precision="tf32"),
+    *(Route(name, STAGES[name].cuda) for name in _HALVES),
+    Route("split_precision", STAGES["split_precision"].cuda, ("split",), MIN_SPLIT_PRECISION_K),
+    *(Route(name, STAGES[name].cuda) for name in ("pipelined", "warp_tiled")),
+    Route("tf32", _TF32, ("tf32",)),
 )
 
 API = Api(__name__, _ROUTES, TRANSPOSES["vectorized"].cuda)

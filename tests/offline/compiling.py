@@ -73,14 +73,15 @@ def compile_cuda(source, device):
 
 
 def compile_triton(launches, device):
-    """The PTX of all, and the rest of the first."""
+    """The PTX of all, and the rest of the one that multiplies."""
     triton.runtime.driver.set_active(StandInDriver(device))
     try:
         kernels = [launch.compile() for launch in launches]
     finally:
         triton.runtime.driver.set_active(None)
     ptx = "".join(kernel.asm["ptx"] for kernel in kernels)
-    return Compiled(ptx, kernels[0].asm["cubin"], kernels[0].metadata.shared)
+    main = next((kernel for kernel in kernels if kernel.name.startswith("gemm_")), kernels[0])
+    return Compiled(ptx, main.asm["cubin"], main.metadata.shared)
 
 
 def compile_for(gemm, problem, device):
@@ -97,7 +98,7 @@ def compile_for(gemm, problem, device):
 
 def compile_transpose(transpose, dtype, device):
     if isinstance(transpose, CudaTranspose):
-        return compile_cuda(transpose.source(dtype), device)
+        return compile_cuda(transpose.source(dtype, device), device)
     return compile_triton(
         [transpose.plan(empty(4096, 4096, dtype), empty(4096, 4096, dtype), device)], device
     )

@@ -26,7 +26,15 @@ class Config:
     group_m: int = 1
     """Rows of tiles in one band of the swizzled tile order."""
     cluster: int = 1
-    """Blocks that share their slabs of B."""
+    """Blocks that share their slabs of B, or if `swapped` of A."""
+    splits: int = 1
+    """Ranges of K, for the kernels that cut it."""
+    swapped: bool = False
+    """wgmma computes the tile's transpose, so that its free dimension lies along M."""
+    defers_stores: bool = False
+    """A tile's sums wait in registers, and are stored while the next tile is multiplied."""
+    dependent_launch: bool = False
+    """The kernel may start, and set itself up, while the one before it is still running."""
     hilbert: bool = False
     """This and the next are the switches of the last fp32 stage."""
     partial_barriers: bool = False
@@ -44,9 +52,14 @@ class Config:
         """Under the names that kernels use."""
         return {name.upper(): int(value) for name, value in vars(self).items()}
 
+    def grid(self, rows: int, cols: int) -> tuple[int, int]:
+        """In whole clusters, whose tiles lie one above the other, or if swapped side by side."""
+        down, across = (1, self.cluster) if self.swapped else (self.cluster, 1)
+        return ceil_div(rows, self.bm * down) * down, ceil_div(cols, self.bn * across) * across
+
     def tile_count(self, rows: int, cols: int) -> int:
-        """In whole clusters, whose tiles lie one above the other."""
-        return ceil_div(rows, self.bm * self.cluster) * self.cluster * ceil_div(cols, self.bn)
+        down, across = self.grid(rows, cols)
+        return down * across
 
     def step_count(self, problem: Problem) -> int:
         return ceil_div(problem.k, self.bk)

@@ -19,6 +19,19 @@ class Device:
     sm_count: int
     shared_bytes: int
     """The most shared memory that one block can have."""
+    memory_bandwidth: float = 3.35e12
+    """In bytes per second. The default is an H100's."""
+
+    @property
+    def has_dependent_launch(self) -> bool:
+        return self.capability >= 90
+
+    def sms_for_clusters_of(self, blocks: int) -> int:
+        """A cluster must fit in one group of SMs. How large those are differs from card to card,
+        so beyond pairs this is a cautious estimate.
+        """
+        usable = self.sm_count if blocks <= 2 else self.sm_count * 10 // 11
+        return max(usable - usable % blocks, blocks)
 
     @property
     def arch(self) -> str:
@@ -33,6 +46,8 @@ def describe_device(device: torch.device) -> Device:
         capability=10 * properties.major + properties.minor,
         sm_count=properties.multi_processor_count,
         shared_bytes=properties.shared_memory_per_block_optin,
+        # Two transfers a cycle. The clock is in kHz and the width in bits.
+        memory_bandwidth=2e3 * properties.memory_clock_rate * properties.memory_bus_width / 8,
     )
 
 

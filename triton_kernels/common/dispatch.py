@@ -1,12 +1,13 @@
 """Picking a kernel for any views, and deciding which of them must be copied. Needs no GPU."""
 
+import functools
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import torch
 
 from .device import Device
-from .layout import aligned_length, as_matrix, is_transposed
+from .layout import aligned_length, as_matrix, is_transposed, new_matrix
 from .needs import Needs, why_not_matrix
 from .problem import Problem
 from .routes import Route
@@ -28,15 +29,13 @@ class Staging:
 
     transposed: bool
     padded: bool
+    only_pads: bool
+    """The original lies the same way, so that the back end's own kernel can copy it."""
 
-    def copy(self, x: torch.Tensor) -> torch.Tensor:
-        """Of (..., columns), as a matrix."""
+    def new(self, x: torch.Tensor) -> torch.Tensor:
+        """For (..., columns), as a matrix."""
         rows, columns = x.shape[:-1].numel(), x.shape[-1]
-        length = rows if self.transposed else columns
-        pitch = aligned_length(length, x.dtype) if self.padded else length
-        copy = x.new_empty_strided((rows, columns), (1, pitch) if self.transposed else (pitch, 1))
-        copy.view(x.shape).copy_(x)
-        return copy
+        return new_matrix(x, rows, columns, x.dtype, self.transposed, self.padded)
 
 
 @dataclass(frozen=True)
@@ -64,47 +63,50 @@ def decide(
     precision: str,
     device: Device,
 ) -> Decision:
-    """Takes the first route that suits a well-formed, non-empty product."""
-    problem = Problem(a.shape[:-1].numel(), b.shape[1], b.shape[0], a.dtype, out_dtype)
+    """For a well-formed, non-empty product. Takes the first route that can do it, or if the cost
+    model knows that one, the fastest of those that it knows.
+    """
+    if a.dtype != torch.float32:
+        precision = "ieee"
     target = None if out is None else as_matrix(out)
     if target is not None and why_not_matrix("out", target):
         target = None
-    route = _first_suitable(routes, problem, target, precision, device)
-
-    needs, matrix = route.gemm.needs, as_matrix(a)
-    a_staging = b_staging = None
-    if matrix is None or needs.why_not_a(matrix):
-        a_staging = _staging(a, needs.takes_transposed_a, needs)
-    if needs.why_not_b(b):
-        b_staging = _staging(b, needs.takes_transposed_b, needs)
-    problem = replace(
-        problem,
-        a_transposed=needs.takes_transposed_a and _ends_up_transposed(matrix, a_staging),
-        b_transposed=needs.takes_transposed_b and _ends_up_transposed(b, b_staging),
-    )
     in_place = out is None or target is not None
-    return Decision(route, device, problem, a_staging, b_staging, in_place)
+    if target is None:
+        target = torch.empty(a.shape[:-1].numel(), b.shape[1], dtype=out_dtype, device="meta")
 
-
-def _first_suitable(
-    routes: Sequence[Route],
-    problem: Problem,
-    out: torch.Tensor | None,
-    precision: str,
-    device: Device,
-) -> Route:
-    if problem.dtype != torch.float32:
-        precision = "ieee"
-    routes = [r for r in routes if r.precision == precision and problem.dtype in r.gemm.dtypes]
-    if not routes:
-        raise NotImplementedError(f"precision={precision!r} has no kernel: use 'ieee'")
+    reason, predictions = None, []
+    staged = functools.cache(lambda needs: _staged(needs, a, b, target))
     for route in routes:
         gemm = route.gemm
+        if precision not in route.precisions or a.dtype not in gemm.dtypes or len(b) < route.min_k:
+            continue
+        problem, *stagings = staged(gemm.needs)
         reason = gemm.why_not_on(problem, device)
-        reason = reason or gemm.needs.why_not_output(problem.n, problem.out_dtype, out)
-        if not reason and route.suits(problem, gemm.choose_config(problem, device), device):
-            return route
-    raise ValueError(reason)  # the last route is the most portable, and suits any problem
+        if reason := reason or gemm.needs.why_not_output(problem.n, out_dtype, target):
+            continue
+        decision = Decision(route, device, problem, *stagings, in_place)
+        if (microseconds := route.microseconds(problem, device)) is None:
+            if not predictions:
+                return decision
+            break
+        predictions.append((microseconds, decision))
+    if not predictions:
+        raise ValueError(reason)  # the last route's, which is the most portable
+    return min(predictions, key=lambda prediction: prediction[0])[1]
+
+
+def _staged(
+    needs: Needs, a: torch.Tensor, b: torch.Tensor, out: torch.Tensor
+) -> tuple[Problem, Staging | None, Staging | None]:
+    matrix, a_staging, b_staging = as_matrix(a), None, None
+    if matrix is None or needs.why_not_a(matrix):
+        a_staging = _staging(a, needs.takes_transposed_a, needs)
+        matrix = a_staging.new(torch.empty_like(a, device="meta"))
+    if needs.why_not_b(b):
+        b_staging = _staging(b, needs.takes_transposed_b, needs)
+        b = b_staging.new(torch.empty_like(b, device="meta"))
+    return needs.problem(matrix, b, out), a_staging, b_staging
 
 
 def _staging(x: torch.Tensor, may_transpose: bool, needs: Needs) -> Staging:
@@ -113,8 +115,8 @@ def _staging(x: torch.Tensor, may_transpose: bool, needs: Needs) -> Staging:
     transposed = x.ndim == 2 and is_transposed(x)
     if aligned_length(1, x.dtype) > (rows if transposed else columns):
         transposed = rows > columns
-    return Staging(may_transpose and transposed, needs.aligned_inputs)
+    transposed &= may_transpose
 
-
-def _ends_up_transposed(x: torch.Tensor | None, staging: Staging | None) -> bool:
-    return staging.transposed if staging else x is not None and is_transposed(x)
+    matrix = as_matrix(x)
+    lies_alike = matrix is not None and not why_not_matrix("x", matrix.T if transposed else matrix)
+    return Staging(transposed, needs.aligned_inputs, needs.aligned_inputs and lies_alike)

@@ -102,12 +102,15 @@ class TiledGemm(Gemm):
         if reason := self.needs.why_not_on(device, problem.dtype):
             return reason
         config = self.choose_config(problem, device)
-        if (needed := config.pipeline_bytes(problem.dtype)) > device.shared_bytes:
+        needed = config.pipeline_bytes(self.needs.slab_dtype or problem.dtype)
+        if needed > device.shared_bytes:
             return (
                 f"needs {needed} bytes of shared memory for {config.stages} stages, "
                 f"and this GPU allows {device.shared_bytes}"
             )
+        if config.splits > config.step_count(problem):
+            return f"needs a step of {config.bk} for each of {config.splits} splits, got K = {problem.k}"
         return None
 
     def describe(self, a: torch.Tensor, b: torch.Tensor, out: torch.Tensor, device: Device) -> str:
-        return str(self.choose_config(Problem.of(a, b, out), device))
+        return str(self.choose_config(self.needs.problem(a, b, out), device))

@@ -10,6 +10,16 @@ def aligned_length(length: int, dtype: torch.dtype) -> int:
     return length + -length % (ROW_ALIGNMENT // dtype.itemsize)
 
 
+def new_matrix(
+    like: torch.Tensor, rows: int, cols: int, dtype: torch.dtype, transposed: bool, padded: bool
+) -> torch.Tensor:
+    """Padding aligns its rows, or if transposed its columns, and is outside the view."""
+    length = rows if transposed else cols
+    pitch = aligned_length(length, dtype) if padded else length
+    lines = like.new_empty(cols if transposed else rows, pitch, dtype=dtype)
+    return lines.as_strided((rows, cols), (1, pitch) if transposed else (pitch, 1))
+
+
 def is_row_major(x: torch.Tensor) -> bool:
     """Each row is contiguous and no two overlap. There may be gaps between them."""
     rows, columns = x.shape

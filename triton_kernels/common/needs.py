@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import torch
 
 from .device import Device
-from .layout import ROW_ALIGNMENT, as_stored, has_aligned_rows, is_row_major, pitch
-from .problem import DTYPE_NAMES
+from .layout import ROW_ALIGNMENT, as_stored, has_aligned_rows, is_row_major, is_transposed, pitch
+from .problem import DTYPE_NAMES, Problem
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,10 @@ class Needs:
     takes_transposed_b: bool = False
     aligned_inputs: bool = False
     aligned_output: bool = False
+    adapts_to_output: bool = False
+    """It takes any output, and is compiled for an aligned one or for the rest."""
+    slab_dtype: torch.dtype | None = None
+    """What shared memory holds, if not the inputs' own type."""
 
     def why_not_on(self, device: Device, dtype: torch.dtype) -> str | None:
         if dtype not in self.dtypes:
@@ -30,6 +34,16 @@ class Needs:
         if dtype == torch.bfloat16 and device.capability < 80:
             return f"needs sm_80 or later for bf16, and this GPU is {device.arch}"
         return None
+
+    def problem(self, a: torch.Tensor, b: torch.Tensor, out: torch.Tensor) -> Problem:
+        """As this kernel sees these matrices. A single column passes for both layouts."""
+        whole_vectors = out.shape[1] * out.itemsize % ROW_ALIGNMENT == 0
+        return replace(
+            Problem.of(a, b, out),
+            a_transposed=self.takes_transposed_a and is_transposed(a),
+            b_transposed=self.takes_transposed_b and is_transposed(b),
+            aligned_output=self.adapts_to_output and whole_vectors and has_aligned_rows(out),
+        )
 
     def why_not_a(self, a: torch.Tensor) -> str | None:
         stored = as_stored(a) if self.takes_transposed_a else a
@@ -70,3 +84,5 @@ GLUON_MMA = replace(TENSOR_CORES, min_capability=80)
 CP_ASYNC = replace(TENSOR_CORES, min_capability=80, aligned_inputs=True)
 TMA_LOADS = replace(CP_ASYNC, hopper_only=True)
 TMA_LOADS_AND_STORES = replace(TMA_LOADS, aligned_output=True)
+FITTED = replace(in_any_layout(TMA_LOADS), adapts_to_output=True)
+SPLIT_PRECISION = in_any_layout(replace(FP32, hopper_only=True, slab_dtype=torch.bfloat16))

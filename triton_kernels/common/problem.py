@@ -25,6 +25,8 @@ class Problem:
     has_bias: bool = False
     activation: str | None = None
     keeps_preactivation: bool = False
+    aligned_output: bool = False
+    """C's rows start and end at multiples of 16 bytes. Set only for kernels that adapt to it."""
 
     @classmethod
     def of(cls, a: torch.Tensor, b: torch.Tensor, out: torch.Tensor | None) -> Self:
@@ -33,7 +35,13 @@ class Problem:
 
     def constants(self) -> dict[str, object]:
         """What a kernel is compiled for, under the names that kernels use."""
-        flags = ("a_transposed", "b_transposed", "has_bias", "keeps_preactivation")
+        flags = (
+            "a_transposed",
+            "b_transposed",
+            "has_bias",
+            "keeps_preactivation",
+            "aligned_output",
+        )
         return {name.upper(): int(getattr(self, name)) for name in flags} | {
             "ACTIVATION": (self.activation or "none").upper()
         }

@@ -49,6 +49,10 @@ class StageGemm(TiledGemm):
     @abstractmethod
     def launches(self, call: Call) -> Sequence[Launch]: ...
 
+    @abstractmethod
+    def pad(self, x: torch.Tensor, out: torch.Tensor, transposed: bool, device: Device) -> Launch:
+        """This language's copy of a matrix into a `new_matrix` that is laid out like it."""
+
     def call(
         self,
         a: torch.Tensor,
@@ -57,12 +61,8 @@ class StageGemm(TiledGemm):
         device: Device,
         fusion: Fusion = NO_FUSION,
     ) -> Call:
-        problem = Problem.of(a, b, out)
         problem = replace(
-            problem,
-            # A single column passes for both layouts.
-            a_transposed=problem.a_transposed and self.needs.takes_transposed_a,
-            b_transposed=problem.b_transposed and self.needs.takes_transposed_b,
+            self.needs.problem(a, b, out),
             has_bias=fusion.bias is not None,
             activation=fusion.activation,
             keeps_preactivation=fusion.preactivation is not None,

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch.autograd.graph import increment_version
@@ -65,8 +65,12 @@ class TiledTranspose(Transpose):
 
     choose_config: Callable[[torch.dtype], Config]
 
+    def config(self, dtype: torch.dtype, device: Device) -> Config:
+        config = self.choose_config(dtype)
+        return config if device.has_dependent_launch else replace(config, dependent_launch=False)
+
     def describe(self, x: torch.Tensor, out: torch.Tensor, device: Device) -> str:
-        return str(self.choose_config(x.dtype))
+        return str(self.config(x.dtype, device))
 
     @abstractmethod
     def plan(self, x: torch.Tensor, out: torch.Tensor, device: Device) -> Launch: ...

@@ -6,18 +6,17 @@ Idea:   a producer only loads and the consumers only multiply. They meet through
 Inputs: fp16 or bf16, rows aligned to 16 bytes, B row-major or transposed. sm_90a.
 """
 
-import torch
 from triton.experimental import gluon
 from triton.experimental.gluon import language as gl
 from triton.experimental.gluon.language.nvidia import hopper
 from triton.experimental.gluon.language.nvidia.hopper import mbarrier, tma
-from triton.experimental.gluon.nvidia.hopper import TensorDescriptor
 
 from ..common.config import Config
 from ..common.device import Device
 from ..common.needs import TMA_LOADS
 from ..common.problem import Problem
 from ..common.stage import Call
+from ..gluon_pipeline import new_barriers, new_slabs, swizzled_descriptor
 from ..launch import TritonGemm
 from ..layouts import put_in_vectors
 from ..matrix import Matrix
@@ -93,18 +92,8 @@ def gemm_warp_specialized(
     row, col = grouped_order(gl.program_id(0), gl.cdiv(c.rows, BM), gl.cdiv(c.cols, BN), GROUP_M)
     top, left, steps = row * BM, col * BN, gl.cdiv(a.shape[1], BK)
 
-    a_slabs = gl.allocate_shared_memory(a.dtype, [STAGES, BM, BK], a.layout)
-    b_slabs = gl.allocate_shared_memory(
-        b.dtype, [STAGES, b.block_shape[0], b.block_shape[1]], b.layout
-    )
-    full = gl.allocate_shared_memory(gl.int64, [STAGES, 1], mbarrier.MBarrierLayout())
-    empty = gl.allocate_shared_memory(gl.int64, [STAGES, 1], mbarrier.MBarrierLayout())
-    for slot in gl.static_range(STAGES):
-        mbarrier.init(full.index(slot), count=1)
-        mbarrier.init(empty.index(slot), count=1)
-    hopper.fence_async_shared()
-
-    pipeline = (a_slabs, b_slabs, full, empty)
+    full, empty = new_barriers(STAGES, 1), new_barriers(STAGES, 1)
+    pipeline = (new_slabs(a, STAGES), new_slabs(b, STAGES), full, empty)
     gl.warp_specialize(
         [
             (_consume, (pipeline, c, top, left, steps, BM, BN, B_TRANSPOSED)),
@@ -117,11 +106,6 @@ def gemm_warp_specialized(
 
 def choose_config(problem: Problem, device: Device) -> Config:
     return Config(bm=128, bn=256, bk=64, warps=8, stages=3, group_m=16)
-
-
-def swizzled_descriptor(x: torch.Tensor, *sizes: list[int], **cluster: object) -> object:
-    """Gluon's descriptors also name the layout of their boxes in shared memory."""
-    return TensorDescriptor(x, *sizes, gl.NVMMASharedLayout(128, 8 * x.itemsize, **cluster))
 
 
 def arguments(call: Call) -> tuple[object, ...]:

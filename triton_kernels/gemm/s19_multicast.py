@@ -16,10 +16,10 @@ from triton.experimental.gluon.language.nvidia.hopper import mbarrier, tma
 from ..common.config import Config, best_fit
 from ..common.needs import TMA_LOADS_AND_STORES
 from ..common.stage import Call
+from ..gluon_pipeline import swizzled_descriptor
 from ..launch import TritonGemm
 from ..tile_order import grouped_order
 from ..tma import descriptor
-from .s17_warp_specialized import swizzled_descriptor
 
 
 @gluon.jit

@@ -2,9 +2,9 @@
 // which spares the scaling that __expf and __fdividef put around them.
 #pragma once
 
-__device__ inline float approximate_exp(float x) {
+__device__ inline float approximate_exp2(float x) {
   float power;
-  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(power) : "f"(1.44269504f * x));
+  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(power) : "f"(x));
   return power;
 }
 

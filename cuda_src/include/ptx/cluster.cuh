@@ -9,7 +9,31 @@ __device__ inline void cluster_sync() {
   asm volatile("barrier.cluster.arrive;\nbarrier.cluster.wait;" ::: "memory");
 }
 
-// Makes the mbarriers that this thread set up visible to the cluster, at the next cluster_sync.
+// The same, but quicker: it publishes only the writes that a fence below has covered.
+__device__ inline void cluster_meet() {
+  asm volatile("barrier.cluster.arrive.relaxed;\nbarrier.cluster.wait;" ::: "memory");
+}
+
+// Makes this thread's writes to its own block's shared memory visible at the next barrier.
+__device__ inline void fence_shared_for_cluster() {
+  asm volatile("fence.release.sync_restrict::shared::cta.cluster;" ::: "memory");
+}
+
+// Reads the twin of `local` in the block of this rank.
+__device__ inline float4 load_from_block(const float* local, int rank) {
+  float4 v;
+  asm volatile("{\n"
+      "  .reg .b32 remote;\n"
+      "  mapa.shared::cluster.u32 remote, %4, %5;\n"
+      "  ld.shared::cluster.v4.f32 {%0, %1, %2, %3}, [remote];\n"
+      "}"
+      : "=f"(v.x), "=f"(v.y), "=f"(v.z), "=f"(v.w)
+      : "r"(shared_address(local)), "r"(rank)
+      : "memory");
+  return v;
+}
+
+// Makes the mbarriers that this thread set up visible to the cluster, at the next barrier.
 __device__ inline void fence_barriers_for_cluster() {
   asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
 }

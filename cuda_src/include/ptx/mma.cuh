@@ -25,6 +25,14 @@ __device__ inline void stmatrix(unsigned row_address, const unsigned (&blocks)[4
       : "memory");
 }
 
+// The same, transposing each block.
+__device__ inline void stmatrix_transposed(unsigned row_address, const unsigned (&blocks)[4]) {
+  asm volatile(
+      "stmatrix.sync.aligned.m8n8.x4.trans.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(row_address),
+      "r"(blocks[0]), "r"(blocks[1]), "r"(blocks[2]), "r"(blocks[3])
+      : "memory");
+}
+
 // acc (16 x 8, four floats a lane) += a (16 x 16) @ b (16 x 8).
 template <class T>
 __device__ void mma_sync(float* acc, const unsigned* a, const unsigned* b) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ptx/type_name.cuh"
+#include "ptx/wgmma_operands.cuh"
 
 // Describes to wgmma an operand in 128-byte swizzled rows.
 class WgmmaOperand {
@@ -49,44 +50,40 @@ __device__ void wgmma_finish(float (&acc)[COUNT]) {
   for (float& value : acc) asm volatile("" : "+f"(value)::"memory");
 }
 
-// Inline PTX has no arrays, so each accumulator must be named.
+// Operand COUNT is the first after the accumulators, and the last five arguments are the others.
 // clang-format off
-#define WGMMA_NAMES_32 \
-  "%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15" \
-  ", %16, %17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31"
-#define WGMMA_NAMES_64 WGMMA_NAMES_32 \
-  ", %32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47" \
-  ", %48, %49, %50, %51, %52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63"
-#define WGMMA_NAMES_128 WGMMA_NAMES_64 \
-  ", %64, %65, %66, %67, %68, %69, %70, %71, %72, %73, %74, %75, %76, %77, %78, %79" \
-  ", %80, %81, %82, %83, %84, %85, %86, %87, %88, %89, %90, %91, %92, %93, %94, %95" \
-  ", %96, %97, %98, %99, %100, %101, %102, %103, %104, %105, %106, %107, %108, %109, %110, %111" \
-  ", %112, %113, %114, %115, %116, %117, %118, %119, %120, %121, %122, %123, %124, %125, %126, %127"
-#define WGMMA_ACC_4(i) "+f"(acc[i]), "+f"(acc[i + 1]), "+f"(acc[i + 2]), "+f"(acc[i + 3])
-#define WGMMA_ACC_16(i) WGMMA_ACC_4(i), WGMMA_ACC_4(i + 4), WGMMA_ACC_4(i + 8), WGMMA_ACC_4(i + 12)
-#define WGMMA_ACC_32(i) WGMMA_ACC_16(i), WGMMA_ACC_16(i + 16)
-#define WGMMA_ACC_64(i) WGMMA_ACC_32(i), WGMMA_ACC_32(i + 32)
-#define WGMMA_ACC_128(i) WGMMA_ACC_64(i), WGMMA_ACC_64(i + 64)
-
-// The last six arguments are the numbers of the operands that follow the accumulators.
-#define WGMMA(N, COUNT, A, B, ACCUMULATE, TYPE, A_ALONG_M, B_ALONG_N)              \
-  asm volatile(                                                                    \
-      "{\n"                                                                        \
-      "  .reg .pred accumulate;\n"                                                 \
-      "  setp.ne.b32 accumulate, %" #ACCUMULATE ", 0;\n"                           \
-      "  wgmma.mma_async.sync.aligned.m64n" #N "k16.f32.%" #TYPE ".%" #TYPE        \
-      "  {" WGMMA_NAMES_##COUNT "}, %" #A ", %" #B ", accumulate, 1, 1, "          \
-      "  %" #A_ALONG_M ", %" #B_ALONG_N ";\n}"                                     \
-      : WGMMA_ACC_##COUNT(0)                                                       \
-      : "l"(a.bits()), "l"(b.bits()), "r"(int(accumulate)), "C"(PtxType<T>::name), \
-        "n"(int(A_ROWS_ALONG_M)), "n"(int(B_ROWS_ALONG_N)))
+#define WGMMA(N, COUNT, B, ACCUMULATE, TYPE, A_ALONG_M, B_ALONG_N)                   \
+  if constexpr (REGISTERS == COUNT)                                                  \
+    asm volatile(                                                                    \
+        "{\n"                                                                        \
+        "  .reg .pred accumulate;\n"                                                 \
+        "  setp.ne.b32 accumulate, %" #ACCUMULATE ", 0;\n"                           \
+        "  wgmma.mma_async.sync.aligned.m64n" #N "k16.f32.%" #TYPE ".%" #TYPE        \
+        "  {" WGMMA_NAMES_##COUNT "}, %" #COUNT ", %" #B ", accumulate, 1, 1, "      \
+        "  %" #A_ALONG_M ", %" #B_ALONG_N ";\n}"                                     \
+        : WGMMA_ACC_##COUNT                                                          \
+        : "l"(a.bits()), "l"(b.bits()), "r"(int(accumulate)), "C"(PtxType<T>::name), \
+          "n"(int(A_ROWS_ALONG_M)), "n"(int(B_ROWS_ALONG_N)))
 // clang-format on
 
-// acc = a @ b, plus acc if `accumulate`. N is twice COUNT.
-template <class T, bool A_ROWS_ALONG_M, bool B_ROWS_ALONG_N, int COUNT>
-__device__ void wgmma(float (&acc)[COUNT], WgmmaOperand a, WgmmaOperand b, bool accumulate) {
-  static_assert(COUNT == 32 || COUNT == 64 || COUNT == 128, "BN must be 64, 128 or 256");
-  if constexpr (COUNT == 32) WGMMA(64, 32, 32, 33, 34, 35, 36, 37);
-  if constexpr (COUNT == 64) WGMMA(128, 64, 64, 65, 66, 67, 68, 69);
-  if constexpr (COUNT == 128) WGMMA(256, 128, 128, 129, 130, 131, 132, 133);
+// acc = a @ b, plus acc if `accumulate`. N is twice REGISTERS.
+template <class T, bool A_ROWS_ALONG_M, bool B_ROWS_ALONG_N, int REGISTERS>
+__device__ void wgmma(float (&acc)[REGISTERS], WgmmaOperand a, WgmmaOperand b, bool accumulate) {
+  static_assert(REGISTERS % 8 == 0 && REGISTERS <= 128, "wgmma's N must be 16, 32, ... or 256");
+  WGMMA(16, 8, 9, 10, 11, 12, 13);
+  WGMMA(32, 16, 17, 18, 19, 20, 21);
+  WGMMA(48, 24, 25, 26, 27, 28, 29);
+  WGMMA(64, 32, 33, 34, 35, 36, 37);
+  WGMMA(80, 40, 41, 42, 43, 44, 45);
+  WGMMA(96, 48, 49, 50, 51, 52, 53);
+  WGMMA(112, 56, 57, 58, 59, 60, 61);
+  WGMMA(128, 64, 65, 66, 67, 68, 69);
+  WGMMA(144, 72, 73, 74, 75, 76, 77);
+  WGMMA(160, 80, 81, 82, 83, 84, 85);
+  WGMMA(176, 88, 89, 90, 91, 92, 93);
+  WGMMA(192, 96, 97, 98, 99, 100, 101);
+  WGMMA(208, 104, 105, 106, 107, 108, 109);
+  WGMMA(224, 112, 113, 114, 115, 116, 117);
+  WGMMA(240, 120, 121, 122, 123, 124, 125);
+  WGMMA(256, 128, 129, 130, 131, 132, 133);
 }

@@ -16,7 +16,7 @@ _VECTORS = Ptx(has=(VECTOR_LOAD, "bar.sync", VECTOR_STORE), lacks=())
 
 def _vector_squares(dtype: torch.dtype) -> Config:
     side = 256 // dtype.itemsize
-    return Config(bm=side, bn=side, warps=8)
+    return Config(bm=side, bn=side, warps=8, dependent_launch=True)
 
 
 LADDER = (
