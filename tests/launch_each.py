@@ -8,11 +8,16 @@ import argparse
 import torch
 
 import gemm_suite
+from gemm_suite.analysis.runs import PUBLIC_STAGES
 from gemm_suite.triton_kernels.common.problem import DTYPE_NAMES, Problem
 from tests.gpu.requirements import this_device
-from tests.routes import ROUTES, forced
+from tests.routes import FUSING, ROUTES, forced
 
-TWINS = [k for k in gemm_suite.kernels() if k.backend in ("cuda", "triton") and k.stage != "matmul"]
+TWINS = [
+    k
+    for k in gemm_suite.kernels()
+    if k.backend in ("cuda", "triton") and k.stage not in PUBLIC_STAGES
+]
 STAGE_NAMES = list(dict.fromkeys(each.stage for each in (*TWINS, *ROUTES.values())))
 
 
@@ -28,7 +33,7 @@ def inputs_for(kernel, m, n, k):
 
 
 def launch_route(name, route, m, n, k):
-    """In the forms that only the public functions use: A transposed, and everything fused."""
+    """In the forms that only the public functions use: A transposed, all fused, and padded."""
     dtype = route.gemm.dtypes[0]
     if not (reason := route.gemm.why_not_on(Problem(m, n, k, dtype, dtype), this_device())):
         sizes = (k, m), (k, n), (m, k), (n, k), (n,), (m, n), (m, n)
@@ -36,8 +41,10 @@ def launch_route(name, route, m, n, k):
             torch.randn(s, dtype=dtype, device="cuda") for s in sizes
         )
         forced(route, a.T, b, out).run(a.T, b, out)
-        if route.precision == "ieee":
+        if name in FUSING:
             forced(route, x, weight.T, out, "gelu").run(x, weight.T, out, bias, kept)
+        ragged = x[:, 1:].contiguous(), weight[1:, 1:].contiguous().T, kept[:, 1:].contiguous()
+        forced(route, *ragged).run(*ragged)
         torch.cuda.synchronize()
     print("route", name, reason or "ran", flush=True)
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from . import tf32
 from .common.api import Api
-from .common.routes import MIN_SPLIT_PRECISION_K, Route
+from .common.routes import SMALLEST_SPLIT_PRECISION, Route
 from .gemm import (
     s05_register_tile_2d,
     s08_pipelined,
@@ -26,7 +26,7 @@ def _routes() -> Iterator[Route]:
     yield Route("wmma", s09_wmma.matmul)
 
     if split_precision := import_stage("gemm.s24_split_precision"):
-        yield Route("split_precision", split_precision.matmul, ("split",), MIN_SPLIT_PRECISION_K)
+        yield Route("split_precision", split_precision.matmul, ("split",), SMALLEST_SPLIT_PRECISION)
     # Only Gluon can turn a slab on its way to shared memory. The plain kernels get a copy.
     if warp_tiled := import_stage("gemm.s07_warp_tiled"):
         yield Route("warp_tiled", warp_tiled.matmul)

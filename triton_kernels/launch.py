@@ -8,6 +8,7 @@ from types import SimpleNamespace
 from typing import Any, Self
 
 import torch
+import triton
 from triton.language import constexpr
 from triton.runtime.errors import OutOfResources
 
@@ -65,13 +66,23 @@ class Launch:
 
     def bind(self) -> Binding:
         """Calling the compiled kernel skips Triton's search for it, most of a launch's cost."""
-        runner = self.compile()[self.programs, 1, 1]
+        kernel, grid, hooks = self.compile(), (self.programs, 1, 1), triton.knobs.runtime
+        runner = kernel[grid]  # loads it
         pointers: list[tuple[torch.Tensor, Aim]] = []
         arguments = (
             *(_with_pointers(argument, pointers) for argument in self.arguments),
             *(self.options[name] for name in self.kernel.arg_names[len(self.arguments) :]),
         )
-        return Binding(pointers, lambda stream: runner(*arguments, stream=stream))
+        launcher = functools.partial(kernel.run, *grid)
+        unhooked = kernel.function, kernel.packed_metadata, None, None, None, *arguments
+
+        def start(stream: int) -> None:
+            if getattr(hooks.launch_enter_hook, "calls", hooks.launch_enter_hook):  # a profiler's
+                runner(*arguments, stream=stream)
+            else:
+                launcher(stream, *unhooked)
+
+        return Binding(pointers, start)
 
     def _all_options(self) -> dict[str, object]:
         # An older target than the GPU's own also runs.

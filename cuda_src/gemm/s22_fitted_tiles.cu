@@ -15,7 +15,8 @@
 static_assert(SWAPPED, "this kernel swaps its operands");
 
 // The chunks that wait: as many as fit beside the sums, the addresses and an activation's values.
-constexpr int SPARE = CONSUMER_REGISTERS - BM / 2 - (ACTIVATION == Activation::NONE ? 40 : 56);
+constexpr bool IS_LEAN = ACTIVATION == Activation::NONE && SwappedEpilogue::USES_TMA;
+constexpr int SPARE = CONSUMER_REGISTERS - BM / 2 - (IS_LEAN ? 40 : ALIGNED_OUTPUT ? 56 : 72);
 constexpr int ROOM = DEFERS_STORES && SPARE > 0 ? SPARE / CHUNK_SUMS : 0;
 constexpr int HELD = ROOM < BM / CHUNK_ROWS ? ROOM : BM / CHUNK_ROWS;
 

@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Any, Self
 
 FORMAT_VERSION = 1
+PUBLIC_STAGES = ("matmul", "matmul_split", "linear")
+"""The rows that are the public functions."""
 
 
 class UnreadableRun(ValueError):
@@ -23,17 +25,18 @@ class Key:
     layout: str
     stage: str
     backend: str
+    sustained: bool = False
 
     @classmethod
     def from_json(cls, entry: Mapping[str, Any]) -> Self:
         shape = tuple(map(int, entry["shape"]))
-        return cls(
-            entry["op"], entry["dtype"], shape, entry["layout"], entry["stage"], entry["backend"]
-        )
+        names = entry["layout"], entry["stage"], entry["backend"]
+        return cls(entry["op"], entry["dtype"], shape, *names, entry.get("sustained", False))
 
     @property
     def problem(self) -> str:
-        return f"{self.dtype}-{'x'.join(map(str, self.shape))}-{self.layout}"
+        load = "-sustained" if self.sustained else ""
+        return f"{self.dtype}-{'x'.join(map(str, self.shape))}-{self.layout}{load}"
 
     @property
     def id(self) -> str:
@@ -81,6 +84,7 @@ class Run:
     untimed: Mapping[Key, Untimed]
     keys: Sequence[Key]
     """Of both, in the order in which they ran."""
+    families: Mapping[str, Sequence[Key]]
 
 
 def parse_run(document: Mapping[str, Any]) -> Run:
@@ -88,6 +92,7 @@ def parse_run(document: Mapping[str, Any]) -> Run:
     timings = {Key.from_json(b["params"]): _timing(b) for b in document["benchmarks"]}
     untimed = {Key.from_json(u): Untimed(u["outcome"], u["why"]) for u in document["untimed"]}
     position = {name: index for index, name in enumerate(document["order"])}
+    by_id = {key.id: key for key in (*timings, *untimed)}
     return Run(
         date=document["datetime"][:10],
         commit=commit["id"][:12] + (" with changes" if commit["dirty"] else ""),
@@ -96,6 +101,10 @@ def parse_run(document: Mapping[str, Any]) -> Run:
         timings=timings,
         untimed=untimed,
         keys=sorted([*timings, *untimed], key=lambda key: position[key.id]),
+        families={
+            name: [by_id[member] for member in members if member in by_id]
+            for name, members in document.get("families", {}).items()
+        },
     )
 
 

@@ -5,8 +5,9 @@ import textwrap
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
+from .families import format_families, format_listing
 from .peak import peak_flops
-from .runs import Key, Run
+from .runs import PUBLIC_STAGES, Key, Run
 from .store import Baseline
 
 WIDTH = 100
@@ -27,14 +28,19 @@ _FORMS = {
     "tn": "a.T @ b",
     "tt": "a.T @ b.T",
     "transpose": "transposed",
+    "gelu_tanh": "gelu(x @ w.T + bias)",
 }
 _ELEMENT_BYTES = {"bf16": 2, "fp16": 2, "fp32": 4}
 
 
 def format_run(run: Run) -> list[str]:
     lines = [*_heading(run), *_notes(run)]
+    listed = []
     for keys in _by_problem(run.keys):
-        if keys[0].op == "matmul":
+        if all(key.stage in PUBLIC_STAGES and key in run.timings for key in keys):
+            listed += keys
+            continue
+        if keys[0].op != "transpose":
             peak = peak_flops(run.gpu, keys[0].dtype)
             about = f", peak {peak / 1e12:.0f} TFLOP/s" if peak else ""
             header = _figure_columns("time", "TFLOP/s", "ratio", "peak", "error")
@@ -46,7 +52,7 @@ def format_run(run: Run) -> list[str]:
             keys, header, lambda key: _figures(run, key), lambda key: _reference_remark(run, key)
         )
         lines += _reasons(run, keys)
-    return lines
+    return [*lines, *format_listing(run, listed), *format_families(run)]
 
 
 def format_changes(run: Run, baseline: Baseline) -> list[str]:
@@ -99,7 +105,9 @@ def _by_problem(keys: Iterable[Key]) -> Iterable[list[Key]]:
 
 
 def _title(key: Key) -> str:
-    return f"{key.dtype} {'×'.join(map(str, key.shape))}, {_FORMS[key.layout]}"
+    return f"{key.dtype} {'×'.join(map(str, key.shape))}, {_FORMS[key.layout]}" + (
+        ", sustained" if key.sustained else ""
+    )
 
 
 def _table(

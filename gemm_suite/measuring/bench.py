@@ -53,7 +53,9 @@ class Bench:
         """Raises if the kernel is wrong, whether called by itself or replayed as it is timed."""
         operation, error, replay = self._best_form(kernel)
         config = operation.describe(*self._inputs, self._out, describe_device(self._device))
-        return Trial(config, error, replay, PairedTiming(replay, self._reference))
+        return Trial(
+            config, error, replay, PairedTiming(replay, self._reference, self.job.sustained)
+        )
 
     def _best_form(self, kernel: Kernel) -> tuple[Operation, float, Replay]:
         checker = self._reference_checker if kernel == self.job.reference else self._checker

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from gemm_suite.analysis.runs import Key
-from gemm_suite.registry.contenders import Kernel, kernels
+from gemm_suite.registry.contenders import LINEARS, Kernel, kernels
 from gemm_suite.triton_kernels.common.problem import DTYPE_NAMES
 
 from .jobs import Job
@@ -19,12 +19,14 @@ class Case:
     def key(self) -> Key:
         job, kernel = self.job, self.kernel
         dtype = DTYPE_NAMES[job.dtype]
-        return Key(job.op, dtype, job.shape, job.layout, kernel.stage, kernel.backend)
+        return Key(
+            job.op, dtype, job.shape, job.layout, kernel.stage, kernel.backend, job.sustained
+        )
 
 
 def cases(jobs: Iterable[Job]) -> list[Case]:
     """Job by job, so that only one job's tensors exist at a time. The reference comes last."""
-    contenders = kernels()
+    contenders = [*kernels(), *LINEARS]
     return [Case(job, kernel) for job in jobs for kernel in _entrants(job, contenders)]
 
 

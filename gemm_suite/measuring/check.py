@@ -5,12 +5,15 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 
 import torch
+from torch.nn.functional import gelu
 
 from gemm_suite.triton_kernels.common.problem import Problem
 
 _BLOCK_ELEMENTS = 1 << 24
 _GUARD_BYTE = 0x5A
 _GUARD_ROWS = 256  # the tallest tile
+_STEEPEST_GELU = 1.13
+_FAST_TANH_ERROR = 2**-9  # what GELU makes of the hardware's tanh, which is good to 11 bits
 
 
 class WrongResult(AssertionError):
@@ -58,9 +61,18 @@ class ExactChecker(Checker):
 
 
 class ProductChecker(Checker):
-    """Holds `a @ b` in fp64, and how far each element of a right result can be from it."""
+    """Holds `a @ b` in fp64, and how far each element of a right result can be from it.
 
-    def __init__(self, a: torch.Tensor, b: torch.Tensor, out_dtype: torch.dtype) -> None:
+    With `gelu_bias` it is the tanh form of GELU, of that product plus the bias.
+    """
+
+    def __init__(
+        self,
+        a: torch.Tensor,
+        b: torch.Tensor,
+        out_dtype: torch.dtype,
+        gelu_bias: torch.Tensor | None = None,
+    ) -> None:
         super().__init__(a.new_empty(a.shape[0], b.shape[1], dtype=torch.float64), out_dtype)
         self._allowed = torch.empty_like(self._exact, dtype=torch.float32)
         b = b.double()
@@ -73,6 +85,9 @@ class ProductChecker(Checker):
             block = a[rows].double()
             self._exact[rows] = block @ b
             drift = summing * (block.abs() @ b_size)
+            if gelu_bias is not None:
+                self._exact[rows] = gelu(self._exact[rows] + gelu_bias, approximate="tanh")
+                drift = _STEEPEST_GELU * drift + _FAST_TANH_ERROR
             magnitude = (self._exact[rows].abs() + drift).clamp(min=out_type.smallest_normal)
             self._allowed[rows] = drift + out_type.eps / 2 * magnitude
 

@@ -38,7 +38,7 @@ def kernel_sources_digest() -> str:
     digest = hashlib.sha256()
     for folder in ("cuda_src", "triton_kernels", "registry"):
         for path in sorted((_PACKAGE / folder).rglob("*")):
-            if path.suffix in (".cu", ".cuh", ".py"):
+            if path.suffix in (".cu", ".cuh", ".py", ".json"):
                 digest.update(path.read_bytes())
     return digest.hexdigest()[:16]
 

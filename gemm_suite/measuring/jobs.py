@@ -9,7 +9,7 @@ import torch
 from gemm_suite.references.cute import CuteTranspose
 from gemm_suite.references.cutlass import CutlassGemm
 from gemm_suite.references.nvcc import Build, why_cannot_build
-from gemm_suite.registry.contenders import COPY, CUBLAS, Kernel
+from gemm_suite.registry.contenders import COPY, CUBLAS, CUBLAS_LINEAR, Kernel
 from gemm_suite.triton_kernels.common.device import Device
 from gemm_suite.triton_kernels.common.problem import Problem
 
@@ -26,6 +26,7 @@ class Product:
     shape: tuple[int, int, int]
     dtype: torch.dtype
     layout: str
+    sustained: bool = False
 
     @property
     def stored_shapes(self) -> list[Shape2]:
@@ -67,6 +68,28 @@ class Product:
 
 
 @dataclass(frozen=True)
+class Linear(Product):
+    op: ClassVar[str] = "linear"
+    reference: ClassVar[Kernel] = CUBLAS_LINEAR
+
+    layout: str = "gelu_tanh"
+
+    @property
+    def stored_shapes(self) -> list[Shape2]:
+        m, n, k = self.shape
+        return [(m, k), (n, k), (1, n)]
+
+    def inputs(self, stored: Sequence[torch.Tensor]) -> tuple[torch.Tensor, ...]:
+        x, weight, bias = stored
+        return x, weight, bias[0]
+
+    def checkers(self, inputs: Sequence[torch.Tensor]) -> tuple[Checker, Checker]:
+        x, weight, bias = inputs
+        checker = ProductChecker(x, weight.T, self.dtype, gelu_bias=bias)
+        return checker, checker
+
+
+@dataclass(frozen=True)
 class Transposition:
     op: ClassVar[str] = "transpose"
     reference: ClassVar[Kernel] = COPY
@@ -74,6 +97,7 @@ class Transposition:
 
     shape: Shape2
     dtype: torch.dtype
+    sustained: bool = False
 
     @property
     def stored_shapes(self) -> list[Shape2]:

@@ -9,21 +9,27 @@ import torch
 from gemm_suite.triton_kernels.common.problem import DTYPE_NAMES
 
 from .bench import bench_bytes
-from .jobs import Job, Product, Transposition
-from .shapes import SHAPE_SETS, Shape, parse_shapes, parse_sides
+from .jobs import Job
+from .shapes import SET_NAMES, parse_shapes, parse_sides
 
-_DEFAULT_DTYPES = (torch.bfloat16, torch.float32)
-_DEFAULT_TRANSPOSE = (8192, 8192)
+SELECTORS = ("shape", "linear", "transpose", "survey", "dtype", "layout", "sustained")
 
 
 def add_options(parser: pytest.Parser) -> None:
     group = parser.getgroup("gemm-suite")
     group.addoption(
         "--shape",
-        action="extend",
+        action="append",
         type=_explained(parse_shapes),
         metavar="MxNxK",
-        help=f"A shape, one number for a cube, or a set ({', '.join(SHAPE_SETS)}). Repeatable.",
+        help=f"A shape, one number for a cube, or a set ({', '.join(SET_NAMES)}). Repeatable.",
+    )
+    group.addoption(
+        "--linear",
+        action="append",
+        type=_explained(parse_shapes),
+        metavar="MxNxK",
+        help="The same, for `linear` with a bias and GELU. Repeatable.",
     )
     group.addoption(
         "--transpose",
@@ -31,6 +37,14 @@ def add_options(parser: pytest.Parser) -> None:
         type=_explained(parse_sides),
         metavar="ROWSxCOLUMNS",
         help="A matrix to transpose, or one number for a square. Repeatable.",
+    )
+    group.addoption(
+        "--survey",
+        action="store_true",
+        help="Only the public functions, on every family of shapes.",
+    )
+    group.addoption(
+        "--sustained", action="store_true", help="Time under sustained load, at the power cap."
     )
     group.addoption(
         "--dtype",
@@ -48,26 +62,6 @@ def add_options(parser: pytest.Parser) -> None:
     group.addoption(
         "--gpu", metavar="INDEX|NAME", help="A GPU's index, or part of its name. Default: 0."
     )
-
-
-def selected_jobs(options: argparse.Namespace) -> list[Job]:
-    """With neither --shape nor --transpose, the default shapes of both."""
-    named, dtypes = options.shape or options.transpose, options.dtype or _DEFAULT_DTYPES
-    products = (
-        Product(shape, dtype, layout)
-        for dtype in dtypes
-        for shape in ((options.shape or []) if named else _default_shapes(dtype))
-        for layout in options.layout or ["nn" if dtype == torch.float32 else "nt"]
-    )
-    sides = (options.transpose or []) if named else [_DEFAULT_TRANSPOSE]
-    transposes = (Transposition(shape, dtype) for dtype in dtypes for shape in sides)
-    jobs: list[Job] = [*products, *transposes]
-    return list(dict.fromkeys(jobs))
-
-
-def _default_shapes(dtype: torch.dtype) -> list[Shape]:
-    # The CUDA cores need longer for 4096³ than the tensor cores for 8192³.
-    return parse_shapes("4096" if dtype == torch.float32 else "default")
 
 
 def find_gpu(wanted: str, names: Sequence[str]) -> int:

@@ -10,7 +10,7 @@ import pytest
 import torch
 
 from .no_gpu import NoGpu
-from .options import add_options, find_gpu
+from .options import SELECTORS, add_options, find_gpu
 from .session import BenchmarkRun
 
 _ASKS_FOR_BENCHMARKS = (
@@ -20,10 +20,7 @@ _ASKS_FOR_BENCHMARKS = (
     "benchmark_save",
     "benchmark_autosave",
     "benchmark_json",
-    "shape",
-    "transpose",
-    "dtype",
-    "layout",
+    *SELECTORS,
 )
 _STOCK_STORAGE = "file://./.benchmarks"
 

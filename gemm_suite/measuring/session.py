@@ -8,7 +8,7 @@ from typing import Any, cast
 import pytest
 import torch
 
-from gemm_suite.analysis.runs import FORMAT_VERSION, UnreadableRun, parse_run
+from gemm_suite.analysis.runs import FORMAT_VERSION, PUBLIC_STAGES, UnreadableRun, parse_run
 from gemm_suite.analysis.store import Baseline, RunStore
 from gemm_suite.analysis.table import format_changes, format_run
 from gemm_suite.cuda.errors import CompileError
@@ -19,7 +19,8 @@ from .bench import Bench
 from .cases import Case, cases
 from .environment import describe_machine, kernel_sources_digest
 from .jobs import Job
-from .options import require_room, selected_jobs
+from .options import require_room
+from .selection import selected_jobs
 
 _STOCK_TABLE_OPTIONS = tuple(
     f"--benchmark-{name}"
@@ -49,6 +50,7 @@ class BenchmarkRun:
 
         self._bench: Bench | None = None
         self._order: list[str] = []
+        self._families: dict[str, list[str]] = {}
         self._untimed: list[dict[str, object]] = []
         self._closing_lines: list[str] = []
 
@@ -88,18 +90,27 @@ class BenchmarkRun:
         for name in metafunc.fixturenames:
             if name.endswith("_case"):
                 jobs = (job for job in self._jobs if name == f"{job.op}_case")
-                metafunc.parametrize(
-                    name, [pytest.param(case, id=case.key.id) for case in cases(jobs)]
-                )
+                wanted = [
+                    pytest.param(case, id=case.key.id)
+                    for case in cases(jobs)
+                    if case.kernel.stage in PUBLIC_STAGES or not self._config.option.survey
+                ]
+                metafunc.parametrize(name, wanted)
 
+    @pytest.hookimpl(tryfirst=True)  # before -k, which may name a family
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
         # An operation that was not asked for would be reported as skipped.
         items[:] = [item for item in items if _case_of(item)]
+        for item in items:
+            item.extra_keyword_matches.update(self._jobs[cast(Case, _case_of(item)).job])
 
     @pytest.hookimpl(trylast=True)
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         selected = list(filter(None, map(_case_of, session.items)))
         self._order = [case.key.id for case in selected]
+        for case in selected:
+            for family in self._jobs[case.job]:
+                self._families.setdefault(family, []).append(case.key.id)
         if self._config.option.collectonly or not selected:
             return
         if self._baseline and not any(case.key in self._baseline.timings for case in selected):
@@ -114,6 +125,7 @@ class BenchmarkRun:
             raise pytest.UsageError(
                 f'{error}\n-k "not cutlass and not cute" runs the rest.'
             ) from error
+        gc.freeze()  # or the collection between two jobs would take longer than a small job
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(
@@ -135,7 +147,9 @@ class BenchmarkRun:
     def pytest_benchmark_update_json(self, output_json: dict[str, Any]) -> None:
         # An interrupt can leave a benchmark with some samples and no figures.
         timed = [entry for entry in output_json["benchmarks"] if entry["extra_info"]]
-        output_json.update(format_version=FORMAT_VERSION, order=self._order)
+        output_json.update(
+            format_version=FORMAT_VERSION, order=self._order, families=self._families
+        )
         output_json.update(benchmarks=timed, untimed=self._untimed)
         commit = output_json["commit_info"]
         output_json["commit_info"] = {

@@ -1,13 +1,22 @@
 """The sizes to benchmark, as users write them."""
 
+import random
 import re
+from collections.abc import Iterator
+from typing import NamedTuple
 
 from gemm_suite.triton_kernels.common.operands import MAX_DIMENSION
 
 Shape = tuple[int, int, int]
 """M, N, K."""
 
-SHAPE_SETS = {
+# N×K of a block's four layers: query, key and value; attention's output; the MLP's two.
+_MODEL_LAYERS = {
+    "GPT-2": "2304x768 768x768 3072x768 768x3072",
+    "Llama 3 8B": "6144x4096 4096x4096 28672x4096 4096x14336",
+    "Qwen2.5 7B": "4608x3584 3584x3584 37888x3584 3584x18944",
+}
+_LISTED_SETS = {
     "default": "4096 8192",
     "squares": " ".join(str(2**power) for power in range(5, 15)),
     "large": "4096 8192 4096x6144x4096 4096x28672x4096 4096x4096x14336",
@@ -15,14 +24,44 @@ SHAPE_SETS = {
     "small": "32 256 512",
     "skinny": "1x4096x4096 16x6144x4096 16x4096x14336 128x4096x4096 128x28672x4096 256x256x65536",
     "ragged": "4096x50257x768 4095x4097x4093",
+    "models": " ".join(
+        f"{tokens}x{layer}"
+        for layers in _MODEL_LAYERS.values()
+        for layer in layers.split()
+        for tokens in (4, 256, 2048)
+    ),
 }
+SET_NAMES = (*_LISTED_SETS, "random")
 
 
-def parse_shapes(text: str) -> list[Shape]:
-    """One shape, or those of a named set."""
-    if named := SHAPE_SETS.get(text.strip().lower()):
-        return [_parse_shape(member) for member in named.split()]
-    return [_parse_shape(text)]
+class Shapes(NamedTuple):
+    name: str
+    """Empty for a single shape."""
+    members: list[tuple[Shape, str | None]]
+    """Each with the layout that it comes with, if any."""
+
+
+def parse_shapes(text: str) -> Shapes:
+    """One shape, a named set, or `random:SEED`."""
+    name = text.strip().lower()
+    if drawn := re.fullmatch("random(?::([0-9]{1,9}))?", name):
+        return Shapes(name, list(_random_problems(int(drawn[1] or 0))))
+    if name in _LISTED_SETS:
+        return Shapes(name, [(_parse_shape(each), None) for each in _LISTED_SETS[name].split()])
+    return Shapes("", [(_parse_shape(text), None)])
+
+
+def _random_problems(seed: int) -> Iterator[tuple[Shape, str]]:
+    draw = random.Random(seed).random  # its only method that no release of Python may change
+
+    def log_uniform(low: int, high: int, multiple: int) -> int:
+        return multiple * round(float(low * (high / low) ** draw()) / multiple)
+
+    for layout in ("nt", "nn") * 100:
+        yield (
+            (log_uniform(1, 16384, 1), log_uniform(256, 16384, 8), log_uniform(256, 16384, 8)),
+            layout,
+        )
 
 
 def parse_sides(text: str) -> tuple[int, int]:
@@ -33,7 +72,7 @@ def parse_sides(text: str) -> tuple[int, int]:
 
 def _parse_shape(text: str) -> Shape:
     form = (
-        f"MxNxK (4096x6144x4096), one number for a cube (4096), or a set ({', '.join(SHAPE_SETS)})"
+        f"MxNxK (4096x6144x4096), one number for a cube (4096), or a set ({', '.join(SET_NAMES)})"
     )
     m, n, k = _parse_sizes(text, 3, form)
     return m, n, k

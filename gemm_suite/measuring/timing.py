@@ -1,6 +1,7 @@
 """GPU time per launch, from replays of a CUDA graph. docs/method.md gives the reasons."""
 
 import functools
+import math
 import random
 import statistics
 import time
@@ -14,7 +15,11 @@ _SAMPLE_SECONDS = 4e-3
 _REST_SECONDS = 20e-3
 _SPIN_CYCLES = 1_000_000
 
+_SETTLING_SECONDS = 1.0
+_SUSTAINED_SECONDS = 0.25
+
 _ROUNDS = 9
+_SUSTAINED_ROUNDS = 3
 _SECONDS_PER_KERNEL = 0.5
 
 
@@ -39,46 +44,74 @@ class Replay:
 
     def sample(self) -> float:
         """Seconds per launch."""
-        start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
         torch.cuda.synchronize(self._device)
         time.sleep(_REST_SECONDS)
-        # A graph of small launches may not reach the end of the rotation. Reading, unlike
-        # writing, evicts its inputs without leaving dirty lines for the kernel to pay for.
-        _cache_filler(self._device).sum()
-        torch.cuda._sleep(_SPIN_CYCLES)  # busy until the host has queued what follows
-        start.record()
-        self._graph.replay()
-        end.record()
-        end.synchronize()
-        return float(start.elapsed_time(end)) / 1e3 / self.launches
+        empty_cache_and_spin(self._device, _SPIN_CYCLES)
+        return replay_seconds(self._graph) / self.launches
+
+    def sustained_sample(self) -> float:
+        """Seconds per launch, once the clock has settled at what this kernel's power allows."""
+        settled = time.perf_counter() + _SETTLING_SECONDS
+        replays = math.ceil(_SUSTAINED_SECONDS / replay_seconds(self._graph))
+        while time.perf_counter() < settled:
+            replay_seconds(self._graph, replays)
+        return replay_seconds(self._graph, replays) / replays / self.launches
 
     def _capture(self, launch: Callable[[int], object], launches: int) -> None:
-        torch.cuda.synchronize(self._device)
-        self.launches, self._graph = launches, torch.cuda.CUDAGraph()
-        # Not torch.cuda.graph, which empties the allocator's cache each time.
-        with torch.cuda.stream(_capture_stream(self._device)):
-            self._graph.capture_begin()
-            try:
-                for turn in reversed(range(launches)):
-                    launch(turn)
-            finally:
-                self._graph.capture_end()
-        self._graph.replay()  # the first replay uploads the graph
+        self.launches, self._graph = launches, capture(launch, launches, self._device)
+
+
+def capture(
+    launch: Callable[[int], object], launches: int, device: torch.device
+) -> torch.cuda.CUDAGraph:
+    torch.cuda.synchronize(device)
+    graph = torch.cuda.CUDAGraph()
+    # Not torch.cuda.graph, which empties the allocator's cache each time.
+    with torch.cuda.stream(_capture_stream(device)):
+        graph.capture_begin()
+        try:
+            for turn in reversed(range(launches)):
+                launch(turn)
+        finally:
+            graph.capture_end()
+    graph.replay()  # the first replay uploads the graph
+    return graph
+
+
+def empty_cache_and_spin(device: torch.device, cycles: int) -> None:
+    # A graph of small launches may not reach the end of the rotation. Reading, unlike writing,
+    # evicts its inputs without leaving dirty lines for the kernel to pay for.
+    _cache_filler(device).sum()
+    torch.cuda._sleep(cycles)  # busy until the host has queued what follows
+
+
+def replay_seconds(graph: torch.cuda.CUDAGraph, replays: int = 1) -> float:
+    start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+    start.record()
+    for _ in range(replays):
+        graph.replay()
+    end.record()
+    end.synchronize()
+    return float(start.elapsed_time(end)) / 1e3
 
 
 class PairedTiming:
     """Samples a kernel beside the reference, so that drift cancels in their ratio."""
 
-    def __init__(self, kernel: Replay, reference: Replay) -> None:
-        self._kernel, self._reference = kernel, reference
+    def __init__(self, kernel: Replay, reference: Replay, sustained: bool) -> None:
+        self._kernel, self._reference, self._sustained = kernel, reference, sustained
         self._shuffler = random.Random(0)
         self.ratios: list[float] = []
         self.reference_seconds: list[float] = []
 
+    def rounds(self, at_least: int) -> int:
+        """A sustained sample is itself an average over many replays."""
+        return _SUSTAINED_ROUNDS if self._sustained else max(self._kernel.rounds, at_least)
+
     def sample(self) -> float:
         """Take one pair. Returns the kernel's seconds per launch."""
         order = self._shuffler.sample([self._kernel, self._reference], 2)
-        seconds = {replay: replay.sample() for replay in order}
+        seconds = {x: x.sustained_sample() if self._sustained else x.sample() for x in order}
         self.reference_seconds.append(seconds[self._reference])
         self.ratios.append(seconds[self._reference] / seconds[self._kernel])
         return seconds[self._kernel]

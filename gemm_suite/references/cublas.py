@@ -1,4 +1,4 @@
-"""cuBLAS, through `torch.mm`, held to the accuracy of our kernels: fp32 from product to sum."""
+"""cuBLAS, through torch, held to the accuracy of our kernels: fp32 from product to sum."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,6 +7,7 @@ import torch
 
 from gemm_suite.triton_kernels.common.device import Device
 from gemm_suite.triton_kernels.common.gemm import Gemm
+from gemm_suite.triton_kernels.common.problem import DTYPE_NAMES
 
 PRECISION_FLAGS: dict[str, object] = {
     "fp32_precision": "ieee",
@@ -56,3 +57,21 @@ class CublasGemm(Gemm):
 
     def describe(self, a: torch.Tensor, b: torch.Tensor, out: torch.Tensor, device: Device) -> str:
         return "torch.mm"
+
+
+class CublasLinear:
+    """cuBLASLt's own epilogue for a bias and GELU, which has the tanh form."""
+
+    dtypes = tuple(DTYPE_NAMES)
+
+    def why_not(self, *inputs: torch.Tensor, out: torch.Tensor) -> str | None:
+        return None
+
+    def describe(self, *operands: object) -> str:
+        return "torch._addmm_activation"
+
+    def __call__(
+        self, x: torch.Tensor, w: torch.Tensor, bias: torch.Tensor, *, out: torch.Tensor
+    ) -> torch.Tensor:
+        with precision_flags():
+            return torch._addmm_activation(bias, x, w.T, use_gelu=True, out=out)

@@ -4,7 +4,7 @@ from gemm_suite.cuda.gemm import CudaGemm
 from gemm_suite.triton_kernels.common.api import Api
 from gemm_suite.triton_kernels.common.config import Config, best_fit
 from gemm_suite.triton_kernels.common.needs import FP32_CP_ASYNC, in_any_layout
-from gemm_suite.triton_kernels.common.routes import MIN_SPLIT_PRECISION_K, Route
+from gemm_suite.triton_kernels.common.routes import SMALLEST_SPLIT_PRECISION, Route
 
 from .stages import STAGES, TRANSPOSES
 
@@ -22,8 +22,9 @@ _HALVES = ("fitted_tiles", "cluster_split_k", "split_k", "swizzled_order", "doub
 
 _ROUTES = (
     *(Route(name, STAGES[name].cuda) for name in _HALVES),
-    Route("split_precision", STAGES["split_precision"].cuda, ("split",), MIN_SPLIT_PRECISION_K),
-    *(Route(name, STAGES[name].cuda) for name in ("pipelined", "warp_tiled")),
+    Route("split_precision", STAGES["split_precision"].cuda, ("split",), SMALLEST_SPLIT_PRECISION),
+    Route("pipelined", STAGES["pipelined"].cuda.configured(partial_barriers=False)),
+    Route("warp_tiled", STAGES["warp_tiled"].cuda),
     Route("tf32", _TF32, ("tf32",)),
 )
 

@@ -8,17 +8,17 @@ from typing import Any, Protocol
 import torch
 
 from gemm_suite.references import copies, cute, cutlass
-from gemm_suite.references.cublas import CublasGemm
+from gemm_suite.references.cublas import CublasGemm, CublasLinear
 from gemm_suite.triton_kernels import api as triton_api
 
 from . import api as cuda_api
-from .public import PublicGemm
+from .public import PublicGemm, PublicLinear
 from .stage import Variant
 from .stages import STAGES, TRANSPOSES
 
 
 class Operation(Protocol):
-    """A `Gemm` or a `Transpose`."""
+    """A `Gemm`, a `Transpose` or a linear layer."""
 
     @property
     def dtypes(self) -> tuple[torch.dtype, ...]: ...
@@ -51,6 +51,11 @@ def kernels() -> list[Kernel]:
     return [*_products(), *_transposes()]
 
 
+_APIS = {"cuda": cuda_api.API, "triton": triton_api.API}
+
+LINEARS = [Kernel("linear", "linear", name, (PublicLinear(api),)) for name, api in _APIS.items()]
+"""They check nothing and need an `out`, so they are not in `kernels()`."""
+CUBLAS_LINEAR = Kernel("linear", "default", "cublas", (CublasLinear(),))
 CUBLAS = Kernel("matmul", "default", "cublas", (CublasGemm(),))
 COPY = Kernel("transpose", "copy", "torch", copies.COPIES)
 """The ceiling that transposes are measured against. It is no transpose, so not in `kernels()`."""
@@ -66,8 +71,9 @@ def _products() -> Iterator[Kernel]:
                 gemm, note = twins[backend]
                 if gemm:
                     yield contender(row, backend, (gemm.configured(**variant.changes),), note)
-    yield contender("matmul", "cuda", (PublicGemm(cuda_api.API),))
-    yield contender("matmul", "triton", (PublicGemm(triton_api.API),))
+    for row, precision in (("matmul", "ieee"), ("matmul_split", "split")):
+        for backend, api in _APIS.items():
+            yield contender(row, backend, (PublicGemm(api, precision),))
     for name, candidates in cutlass.CANDIDATES.items():
         yield contender(name, "cutlass", candidates)
     yield CUBLAS

@@ -15,6 +15,7 @@ from gemm_suite.triton_kernels.common import operands, plans, product, relaunch
 from gemm_suite.triton_kernels.common.api import Api
 from gemm_suite.triton_kernels.common.config import Config
 from gemm_suite.triton_kernels.common.launch import Binding
+from gemm_suite.triton_kernels.common.layout import is_row_major
 from gemm_suite.triton_kernels.common.overlap import span
 from gemm_suite.triton_kernels.common.stage import StageGemm
 from gemm_suite.triton_kernels.common.transpose import TiledTranspose
@@ -55,6 +56,10 @@ class Gemm(StageGemm):
         bias, activation, kept = call.fusion
         tensors = {"a": call.a, "b": call.b, "out": call.out, "bias": bias, "kept": kept}
         return [Launch(functools.partial(self.kernel, activation), tensors)]
+
+    def pad(self, x, out, transposed, device):
+        assert is_row_major(x.T if transposed else x)
+        return Launch(lambda x, out: out.copy_(x), {"x": x, "out": out})
 
     def kernel(self, activation, a, b, out, bias=0, kept=None):
         assert self.why_unsupported(a, b, out, H100) is None

@@ -77,8 +77,7 @@ def test_fp32_is_rounded_to_tf32_only_on_request(gpu_api, user_allows_tf32):
 def test_precision_applies_to_fp32_alone(api):
     a = api.integers(64, 64)
     assert_exact(api.matmul(a, a, precision="split"), a, a)
-    with pytest.raises(NotImplementedError, match="'split' has no kernel"):
-        api.matmul(a.float(), a.float(), precision="split")
+    assert api.explain(a, a, precision="split") == api.explain(a, a, precision="tf32")
 
 
 def test_columns_beside_out_are_untouched(api):

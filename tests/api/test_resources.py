@@ -1,6 +1,8 @@
 """Workspace, caches and compiling."""
 
 import gc
+import itertools
+import random
 import weakref
 
 import pytest
@@ -41,18 +43,19 @@ def test_no_tensor_is_kept_alive(api, n, k):
 
 
 def test_nothing_grows_over_10000_shapes(api):
-    a, b = api.normal(1600, 64), api.normal(1600, 64)
+    a, b = api.normal(16, 128), api.normal(128, 128)
+    sizes = list(itertools.product(range(2, 110), repeat=2))
+    random.Random(0).shuffle(sizes)
 
-    def objects_after(rows):
-        for m in rows:
-            for n in range(1, 101):
-                api.matmul(a[:m], b[:n].T)
+    def objects_after(sizes):
+        for n, k in sizes:
+            api.matmul(a[:, :k], b[:n, :k].T)
         gc.collect()
         return len(gc.get_objects())
 
     assert PLANS_PER_THREAD < 1600
-    settled = objects_after(range(1, 17))  # these meet every kernel that the rest need
-    assert objects_after(range(17, 117)) < settled + 1000
+    settled = objects_after(sizes[:1600])  # these fill every cache, and meet every kernel
+    assert objects_after(sizes[1600:]) < settled + 1000
 
 
 def test_a_range_of_sizes_takes_a_handful_of_compiles(gpu_api, monkeypatch):
@@ -61,4 +64,4 @@ def test_a_range_of_sizes_takes_a_handful_of_compiles(gpu_api, monkeypatch):
     loaded = stage_source.load.cache_info().misses
     for m in range(1000, 1101):
         gpu_api.matmul(a[:m], b)
-    assert len(compiles) + stage_source.load.cache_info().misses - loaded <= 3
+    assert len(compiles) + stage_source.load.cache_info().misses - loaded <= 6

@@ -49,6 +49,26 @@ def test_waits_for_earlier_work_on_its_stream(gpu_api):
         assert_exact(gpu_api.matmul(late.copy_(a), b), a, b)
 
 
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32], ids=str)
+@pytest.mark.parametrize(("m", "n"), [(16, 4096), (250, 250), (64, 1024), (2048, 2048)])
+def test_a_kernel_that_starts_early_waits_for_the_one_before(gpu_api, m, n, dtype):
+    """Each product overwrites what the one before it reads, and reads what that one writes."""
+    start, order = gpu_api.integers(m, n, dtype=dtype), torch.randperm(n, device="cuda")
+    permutation = torch.eye(n, dtype=dtype, device="cuda")[:, order]
+    x, y, turned, expected = start.clone(), torch.empty_like(start), start.new_empty(n, m), start
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        for _ in range(20):
+            gpu_api.matmul(x, permutation, out=y, precision="split")
+            gpu_api.matmul(y, permutation, out=x, precision="split")
+            gpu_api.transpose(gpu_api.transpose(x, out=turned), out=y)
+            gpu_api.matmul(y, permutation, out=x, precision="split")
+    graph.replay()
+    for _ in range(60):
+        expected = expected[:, order]
+    assert torch.equal(x, expected)
+
+
 @pytest.mark.parametrize(("m", "n", "k"), [(72, 42, 139), (72, 42, 4139), (2000, 2056, 139)])
 def test_first_met_inside_a_graph_capture(gpu_api, m, n, k):
     a, b = gpu_api.integers(m, k, dtype=torch.half), gpu_api.integers(n, k, dtype=torch.half).T

@@ -13,6 +13,10 @@ def test_gemm(benchmark, benchmark_run, matmul_case, pytestconfig):
     check_and_time(benchmark, benchmark_run, matmul_case, pytestconfig)
 
 
+def test_linear(benchmark, benchmark_run, linear_case, pytestconfig):
+    check_and_time(benchmark, benchmark_run, linear_case, pytestconfig)
+
+
 def test_transpose(benchmark, benchmark_run, transpose_case, pytestconfig):
     check_and_time(benchmark, benchmark_run, transpose_case, pytestconfig)
 
@@ -24,7 +28,7 @@ def check_and_time(benchmark, benchmark_run, case, pytestconfig):
     trial = bench.prepare(case.kernel)
 
     benchmark.group, benchmark.params = case.key.problem, vars(case.key)
-    rounds = max(trial.replay.rounds, pytestconfig.option.benchmark_min_rounds)
+    rounds = trial.timing.rounds(pytestconfig.option.benchmark_min_rounds)
     benchmark.pedantic(lambda: CLOCK.advance(trial.timing.sample()), rounds=rounds)
     benchmark.extra_info.update(trial.figures(), note=case.kernel.note)
 

@@ -12,7 +12,7 @@ from tests.operands import (
     framed,
     framed_inputs,
 )
-from tests.routes import ROUTES, forced
+from tests.routes import FUSING, ROUTES, forced
 
 # Ragged, for the largest tiles and the smallest.
 SHAPES = [(1300, 2056, 200), (70, 40, 72)]
@@ -33,7 +33,7 @@ def test_every_layout(name, layout):
 
 
 @pytest.mark.parametrize(("activation", "keeps"), [("gelu", True), ("relu", False)])
-@pytest.mark.parametrize("name", [name for name in ROUTES if ROUTES[name].precision == "ieee"])
+@pytest.mark.parametrize("name", FUSING)
 def test_bias_and_activation(name, activation, keeps):
     route = ROUTES[name]
     dtype = supported_dtype(route.gemm)

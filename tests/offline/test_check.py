@@ -75,3 +75,13 @@ def test_a_transpose_must_be_exact(dtype):
         checker.check(lambda out: out.copy_(x.view(7, 5)))
     with pytest.raises(WrongResult, match=r"\(6, 0\) is NaN or was never written"):
         checker.check(lambda out: out[:-1].copy_(x.T[:-1]))
+
+
+def test_a_fused_layer_needs_both_its_bias_and_its_activation(dtype):
+    (a, b), bias = operands(dtype, 64), torch.randn(40).to(dtype)
+    checker = ProductChecker(a, b, dtype, gelu_bias=bias)
+    gelu = torch.nn.GELU(approximate="tanh")
+    assert checker.check(lambda out: out.copy_(gelu(product(a, b) + bias))) < 0.01
+    for wrong in (product(a, b) + bias, gelu(product(a, b)), (product(a, b) + bias).relu()):
+        with pytest.raises(WrongResult, match="should be"):
+            checker.compare(wrong.to(dtype))

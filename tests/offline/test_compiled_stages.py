@@ -8,6 +8,7 @@ import pytest
 import torch
 
 import gemm_suite
+from gemm_suite.analysis.runs import PUBLIC_STAGES
 from gemm_suite.cuda.errors import CompileError
 from gemm_suite.cuda.sources import CUDA_SRC
 from gemm_suite.registry.stages import STAGES, TRANSPOSES
@@ -19,7 +20,7 @@ BACKENDS = ("cuda", "triton")
 
 
 def cube(dtype, out_dtype=None, b_transposed=False):
-    return Problem(4096, 4096, 4096, dtype, out_dtype or dtype, b_transposed)
+    return Problem(4096, 4096, 4096, dtype, out_dtype or dtype, b_transposed, aligned_output=True)
 
 
 def claims():
@@ -67,7 +68,8 @@ def assert_as_claimed(compiled, stage, backend, device):
 
 @pytest.mark.parametrize("name", [n for n, stage in STAGES.items() if stage.cuda.needs.hopper_only])
 def test_ptxas_neither_serializes_wgmma_nor_ignores_setmaxnreg(name):
-    log = STAGES[name].cuda.source(cube(torch.bfloat16), H100).compile(H100).log
+    gemm = STAGES[name].cuda
+    log = gemm.source(cube(gemm.dtypes[0]), H100).compile(H100).log
     assert "registers" in log, "the log must be ptxas's"
     assert "Performance Loss" not in log
     assert "ignored" not in log
@@ -75,7 +77,9 @@ def test_ptxas_neither_serializes_wgmma_nor_ignores_setmaxnreg(name):
 
 @pytest.mark.parametrize("backend", BACKENDS)
 def test_no_twin_is_an_alias_of_another(backend):
-    twins = [k for k in gemm_suite.kernels() if k.backend == backend and k.stage != "matmul"]
+    twins = [
+        k for k in gemm_suite.kernels() if k.backend == backend and k.stage not in PUBLIC_STAGES
+    ]
 
     def compiled(kernel):
         (form,) = kernel.candidates

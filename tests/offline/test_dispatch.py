@@ -14,7 +14,7 @@ from gemm_suite.triton_kernels.common.problem import Problem
 from gemm_suite.triton_kernels.gluon_support import why_no_gluon
 from tests.command import ROOT
 from tests.offline.compiling import DEVICES, H100, compile_for, compile_transpose, empty
-from tests.routes import APIS, ROUTES
+from tests.routes import APIS, FUSING, ROUTES
 
 TURING, AMPERE = DEVICES[:2]
 WITHOUT_GLUON = """
@@ -37,17 +37,17 @@ def decision(backend, shape, dtype, device, precision="ieee"):
 @pytest.mark.parametrize(
     ("shape", "device", "stage", "tile"),
     [
-        ((4096, 4096, 4096), H100, "persistent", "bm=128 bn=256"),
-        ((512, 4096, 4096), H100, "persistent", "bm=128 bn=128"),
-        ((4096, 50257, 768), H100, "tma_wgmma", "warps=8"),
-        ((256, 256, 65536), H100, "split_k", "bm=128 bn=128"),
-        ((100, 100, 100), H100, "tma_wgmma", "bm=64 bn=64"),
+        ((4096, 4096, 4096), H100, "fitted_tiles", "bm=256 bn=128"),
+        ((3072, 3072, 3072), H100, "fitted_tiles", "bm=192 bn=192"),
+        ((4096, 50257, 768), H100, "fitted_tiles", "defers_stores"),
+        ((16, 1024, 16384), H100, "split_k", "bm=16"),
+        ((256, 256, 65536), H100, "split_k", "splits="),
         ((4096, 4096, 4096), AMPERE, "swizzled_order", "bm=256 bn=128"),
     ],
 )
 def test_the_choice_follows_the_shape_and_the_gpu(backend, shape, device, stage, tile):
     choice = decision(backend, shape, torch.float16, device).choice()
-    assert choice.stage == stage
+    assert choice.stage.endswith(stage)
     assert tile in choice.config
 
 
@@ -80,11 +80,11 @@ def test_every_route_compiles_in_its_most_demanding_forms(name):
     fused = Problem(
         4096, 4096, 4096, dtype, dtype, needs.takes_transposed_b, False, True, "gelu", True
     )
-    for problem in (turned, fused) if ROUTES[name].precision == "ieee" else (turned,):
+    for problem in (turned, fused) if name in FUSING else (turned,):
         compiled = compile_for(gemm, problem, H100)
         assert compiled.shared_bytes <= H100.shared_bytes
         assert compiled.uses("ex2") == (problem is fused)
-        assert (".tf32" in compiled.ptx) == (ROUTES[name].precision == "tf32")
+        assert (".tf32" in compiled.ptx) == ("tf32" in ROUTES[name].precisions)
 
 
 @pytest.mark.parametrize("name", [*STAGES, *(f"transpose-{name}" for name in TRANSPOSES)])
@@ -103,6 +103,8 @@ def test_another_release_of_triton_gets_no_gluon(monkeypatch):
     monkeypatch.setattr(triton, "__version__", "3.60.0")
     choice = decision("triton", (4096, 4096, 4096), torch.float32, H100).choice()
     assert (choice.stage, choice.copies) == ("pipelined", ("b",))
+    assert decision("triton", (4096, 4096, 4096), torch.float32, H100, "split").choice() == choice
+    assert "split_k" in decision("triton", (4096, 4096, 4096), torch.float16, H100).choice().stage
 
 
 def test_the_package_imports_without_gluon():

@@ -18,6 +18,7 @@ from tests.operands import (
 )
 
 THREE_SMS = dataclasses.replace(H100, sm_count=3)
+ALONE = {"dependent_launch": False}  # the interpreter has no inline assembly
 
 
 def plain(stages):
@@ -27,7 +28,7 @@ def plain(stages):
 
 
 def run_stage(name, shape, b_transposed, fp32_out):
-    gemm = STAGES[name].triton.configured(bm=64, bn=64, bk=32, group_m=2)
+    gemm = STAGES[name].triton.configured(bm=64, bn=64, bk=32, group_m=2, **ALONE)
     dtype = gemm.dtypes[-1]
     b_transposed &= gemm.needs.takes_transposed_b
     a, b = framed_inputs(*shape, dtype, b_transposed, device="cpu")
@@ -40,6 +41,18 @@ def run_stage(name, shape, b_transposed, fp32_out):
 @pytest.mark.parametrize("name", plain(STAGES))
 def test_stage_is_exact_and_stays_inside_its_views(interpret, name, shape, b_transposed, fp32_out):
     interpret(run_stage, name, shape, b_transposed, fp32_out)
+
+
+def run_splits(name, splits):
+    gemm = STAGES[name].triton.configured(bm=64, bn=64, bk=16, splits=splits, **ALONE)
+    a, b = framed_inputs(65, 70, 170, torch.float16, True, device="cpu")
+    assert_exact_and_contained(lambda out: gemm.run(a, b, out, H100), a, b, torch.float16)
+
+
+@pytest.mark.parametrize("splits", [1, 3, 11])
+@pytest.mark.parametrize("name", ["split_k", "cluster_split_k"])
+def test_ranges_of_k_cover_it_once(interpret, name, splits):
+    interpret(run_splits, name, splits)
 
 
 def run_stream_k(sm_count):
@@ -57,7 +70,7 @@ def test_stream_k_hands_sums_over_however_the_tiles_divide(interpret, sm_count):
 def run_transpose(name, shape):
     x = torch.randn(shape)
     out = torch.empty(shape[::-1])
-    TRANSPOSES[name].triton.run(x, out, H100)
+    TRANSPOSES[name].triton.run(x, out, dataclasses.replace(H100, capability=80))
     assert torch.equal(out, x.T)
 
 
@@ -68,7 +81,7 @@ def test_transpose_is_exact(interpret, name, shape):
 
 
 def run_fused(name, activation):
-    gemm = STAGES[name].triton.configured(bm=64, bn=64, bk=32)
+    gemm = STAGES[name].triton.configured(bm=64, bn=64, bk=32, **ALONE)
     dtype = gemm.dtypes[-1]
     a, b = framed_inputs(65, 72, 97, dtype, False, "cpu", gemm.needs.takes_transposed_a)
     bias, (out, kept) = torch.randn(1, 72).to(dtype), torch.empty(2, 65, 72, dtype=dtype)
@@ -80,6 +93,8 @@ def run_fused(name, activation):
 
 
 @pytest.mark.parametrize("activation", ACTIVATIONS)
-@pytest.mark.parametrize("name", ["pipelined", "tma_wgmma", "persistent", "split_k"])
+@pytest.mark.parametrize(
+    "name", ["pipelined", "tma_wgmma", "persistent", "split_k", "cluster_split_k"]
+)
 def test_bias_and_activation_are_fused(interpret, name, activation):
     interpret(run_fused, name, activation)

@@ -1,3 +1,4 @@
+import statistics
 from argparse import Namespace
 
 import pytest
@@ -5,21 +6,26 @@ import torch
 
 import gemm_suite
 from gemm_suite.measuring.cases import cases
-from gemm_suite.measuring.options import find_gpu, selected_jobs
-from gemm_suite.measuring.shapes import SHAPE_SETS, parse_shapes, parse_sides
+from gemm_suite.measuring.options import SELECTORS, find_gpu
+from gemm_suite.measuring.selection import selected_jobs
+from gemm_suite.measuring.shapes import SET_NAMES, parse_shapes, parse_sides
 
 GPUS = ["NVIDIA H100 80GB HBM3", "NVIDIA H100 80GB HBM3", "NVIDIA GeForce RTX 4090"]
 
 
+def sizes(text):
+    return [shape for shape, _ in parse_shapes(text).members]
+
+
 @pytest.mark.parametrize("text", ["16x32x64", "16X32X64", "16×32×64", "16,32,64", " 16 x 32, 64 "])
 def test_every_separator(text):
-    assert parse_shapes(text) == [(16, 32, 64)]
+    assert sizes(text) == [(16, 32, 64)]
 
 
 def test_a_cube_and_the_named_sets():
-    assert parse_shapes("4096") == [(4096, 4096, 4096)]
-    assert parse_shapes("Small") == [(32, 32, 32), (256, 256, 256), (512, 512, 512)]
-    assert all(len(parse_shapes(name)) > 1 for name in SHAPE_SETS)
+    assert sizes("4096") == [(4096, 4096, 4096)]
+    assert sizes("Small") == [(32, 32, 32), (256, 256, 256), (512, 512, 512)]
+    assert all(len(sizes(name)) > 1 for name in SET_NAMES)
 
 
 @pytest.mark.parametrize(
@@ -50,18 +56,18 @@ def test_a_bad_gpu_lists_the_choices(wanted, fault):
 
 
 def jobs(**options):
-    return selected_jobs(
-        Namespace(**dict.fromkeys(["shape", "transpose", "dtype", "layout"]) | options)
-    )
+    return selected_jobs(Namespace(**dict.fromkeys(SELECTORS) | options))
 
 
 def test_repeats_are_timed_once():
-    selected = jobs(shape=[(8, 8, 8)] * 2, dtype=[torch.float16] * 2, layout=["nn", "tt", "nn"])
+    selected = jobs(
+        shape=[parse_shapes("8")] * 2, dtype=[torch.float16] * 2, layout=["nn", "tt", "nn"]
+    )
     assert [job.layout for job in selected] == ["nn", "tt"]
 
 
 def test_naming_one_operation_leaves_out_the_other():
-    assert {job.op for job in jobs(shape=[(8, 8, 8)])} == {"matmul"}
+    assert {job.op for job in jobs(shape=[parse_shapes("8")])} == {"matmul"}
     assert {job.shape for job in jobs(transpose=[parse_sides("16x48")])} == {(16, 48)}
     with pytest.raises(ValueError, match="ROWSxCOLUMNS"):
         parse_sides("8x8x8")
@@ -84,3 +90,35 @@ def test_benchmark_ids_are_unique_and_stable():
         "bf16-8192x8192-transpose-vectorized-cuda",
     } <= set(ids)
     assert "fp32-4096x4096x4096-nn-persistent-cuda" not in ids
+
+
+def test_the_random_set_is_seeded_log_uniform_and_in_both_layouts():
+    assert sizes("random") == sizes("random:0") != sizes("random:1")
+    drawn = list(jobs(shape=[parse_shapes("random")], dtype=[torch.float16]))
+    assert sorted(job.layout for job in drawn) == ["nn"] * 100 + ["nt"] * 100
+    ms, ns, ks = zip(*(job.shape for job in drawn), strict=True)
+    assert all(1 <= m <= 16384 for m in ms)
+    assert all(256 <= size <= 16384 and size % 8 == 0 for size in ns + ks)
+    assert 64 < statistics.geometric_mean(ms) < 256
+    assert 1700 < statistics.geometric_mean(ns + ks) < 2400
+
+
+def test_sustained_and_fused_rows_have_ids_of_their_own():
+    eight = [parse_shapes("8")]
+    ids = [
+        case.key.id
+        for sustained in (False, True)
+        for case in cases(jobs(shape=eight, linear=eight, sustained=sustained))
+    ]
+    assert len(set(ids)) == len(ids)
+    assert {"bf16-8x8x8-nt-sustained-matmul-cuda", "bf16-8x8x8-gelu_tanh-linear-triton"} < set(ids)
+
+
+def test_the_survey_times_a_shape_once_for_all_its_families():
+    families = {(job.shape, job.sustained): names for job, names in jobs(survey=True).items()}
+    assert families[(8192, 8192, 8192), False] == ["large"]
+    assert families[(8192, 8192, 8192), True] == ["sustained"]
+    twice = jobs(shape=[parse_shapes("default"), parse_shapes("large")], dtype=[torch.half])
+    assert next(iter(twice.values())) == ["default", "large"]
+    with pytest.raises(pytest.UsageError, match="takes no --dtype"):
+        jobs(survey=True, dtype=[torch.half])

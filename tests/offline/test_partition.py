@@ -1,6 +1,7 @@
 """Dividing a product among blocks, and choosing tiles from the device."""
 
 import dataclasses
+import math
 
 import pytest
 import torch
@@ -29,12 +30,22 @@ def test_persistent_blocks_come_in_whole_clusters_that_fit(problem, device):
 
 
 @given(problems, devices)
-def test_every_split_has_a_step_and_its_own_partial_sums(problem, device):
-    (partials,) = SplitK().workspace(problem, TILES, device, OUT)
-    assert len(partials) <= TILES.step_count(problem)
-    assert SplitK().blocks(problem, TILES, device) == len(partials) * TILES.tile_count(
-        problem.m, problem.n
+def test_every_split_has_its_own_blocks_and_aligned_partial_sums(problem, device):
+    config = dataclasses.replace(TILES, splits=3)
+    (partials,) = SplitK().workspace(problem, config, device, OUT)
+    assert partials.shape[:2] == (3, problem.m)
+    assert partials.shape[2] in range(problem.n, problem.n + 4)
+    assert partials.shape[2] % 4 == 0
+    assert SplitK().blocks(problem, config, device) == 3 * TILES.tile_count(problem.m, problem.n)
+
+
+@given(problems, devices)
+def test_fewer_persistent_blocks_never_mean_another_wave(problem, device):
+    tiles, blocks = (
+        TILES.tile_count(problem.m, problem.n),
+        Persistent().blocks(problem, TILES, device),
     )
+    assert math.ceil(tiles / blocks) == math.ceil(tiles / device.sm_count)
 
 
 @given(problems, devices)

@@ -54,7 +54,7 @@ def _persistent(
         defers = tiles > device.sm_count
         # A warpgroup's epilogue has two buffers of 4 KB. To defer its stores it may take four.
         buffers = bn // 64 * (16384 if defers and bn <= 128 and multicasts else 8192)
-        shares_a = multicasts and defers and bm >= 128 and bn == 128
+        shares_a = multicasts and defers and bm >= 128 and bn >= 128
         for cluster in (1, 2) if shares_a else (1,):
             switches = {"swapped": True, "defers_stores": defers, "cluster": cluster}
             yield from _rings(problem, device, bm, bn, tiles, 1, reserved=buffers, **switches)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from .config import Config, ceil_div
 from .device import Device
+from .layout import aligned_length
 from .problem import Problem
 
 _TILE_SUMS = 256 * 128
@@ -29,6 +30,11 @@ class Work(NamedTuple):
     slab: float
     loaded: float
     """What the slab takes from the L2: not its padding, nor what another block sends."""
+    off_line: float
+    """This and the next: the share of it whose rows don't start at 128 bytes, or even at 32."""
+    off_sector: float
+    run: float
+    """How far a step reads along B's memory, in units of 128 bytes."""
     in_flight: float
     """Steps."""
     sums: float
@@ -62,6 +68,10 @@ class Costs(NamedTuple):
     operand_reads: float = 0.3
     slab: float = 0.2
     l2: float = 0.5
+    off_line: float = 0.1
+    off_sector: float = 0.2
+    slab_misalignment: float = 1.0
+    read_misalignment: float = 0.2
     step: float = 0.05
     step_depth: float = 0.05
     latency: float = 0.8
@@ -93,6 +103,14 @@ def work_of(problem: Problem, config: Config, device: Device, splits_in_cluster:
     waves = 1 if is_crowded else ceil_div(blocks, sms)
     free, owned = (bm, bn) if config.swapped else (bn, bm)
     rows, us_per_byte = min(bm, m), 1e6 / device.memory_bandwidth
+    of_a, of_b = rows / config.cluster, min(bn, n)
+    a_line, b_line = m if problem.a_transposed else k, k if problem.b_transposed else n
+
+    def misaligned(elements: int) -> float:
+        """Rows that are not even aligned to 16 bytes were padded to that."""
+        a, b = (aligned_length(x, problem.dtype) % elements > 0 for x in (a_line, b_line))
+        return (a * of_a + b * of_b) / (of_a + of_b)
+
     return Work(
         waves=waves,
         steps=ceil_div(ceil_div(k, bk), config.splits),
@@ -101,7 +119,10 @@ def work_of(problem: Problem, config: Config, device: Device, splits_in_cluster:
         products=bm * bn * bk / 64 / _TILE_SUMS,
         operand_reads=owned // 64 * (64 + free) * bk * 2 / _SLAB_BYTES,
         slab=(bm + bn) * bk * 2 / _SLAB_BYTES,
-        loaded=(rows / config.cluster + min(bn, n)) * bk * 2 / _SLAB_BYTES,
+        loaded=(of_a + of_b) * bk * 2 / _SLAB_BYTES,
+        off_line=misaligned(64),
+        off_sector=misaligned(16),
+        run=(bk if problem.b_transposed else bn) / 64,
         in_flight=config.stages - 1,
         sums=bm * bn / _TILE_SUMS,
         stored=rows * min(bn, n) / _TILE_SUMS,
@@ -119,14 +140,18 @@ def work_of(problem: Problem, config: Config, device: Device, splits_in_cluster:
 
 def microseconds(w: Work, c: Costs) -> float:
     tensor_cores = c.products * w.products * (1 + c.power * w.busy + c.two_parts * w.has_two_parts)
-    shared_memory = c.operand_reads * w.operand_reads + c.slab * w.slab
-    l2 = c.l2 * w.loaded * w.busy
+    misalignment = c.off_line * w.off_line + c.off_sector * w.off_sector
+    arrival = c.slab * w.slab * (1 + c.slab_misalignment * misalignment)
+    shared_memory = c.operand_reads * w.operand_reads + arrival
+    l2 = c.l2 * w.loaded * w.busy * (1 + misalignment)
     issue = c.step + c.step_depth * w.depth
     step = _slowest(c.step_overlap, tensor_cores, shared_memory, l2, issue, c.latency / w.in_flight)
     step = (step + c.energy * w.loaded * w.busy) * (1 + c.crowding * w.is_crowded)
 
     loops = w.waves * w.steps * step + (w.waves - 1) * (c.tile + c.epilogue * w.sums)
-    dram = (c.read + c.short_reads / w.depth) * w.read_us + c.write * w.write_us
+    dram = (
+        c.read + c.short_reads / w.run + c.read_misalignment * misalignment
+    ) * w.read_us + c.write * w.write_us
     start = c.launch + c.whole_sm * w.takes_whole_sm + c.cluster * w.is_cluster
     end = c.last_epilogue * w.sums + c.last_stores * w.stored * w.busy
     adding = c.split + c.each_split * w.splits + c.split_sums * w.stored * w.waves

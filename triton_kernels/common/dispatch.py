@@ -75,17 +75,18 @@ def decide(
     if target is None:
         target = torch.empty(a.shape[:-1].numel(), b.shape[1], dtype=out_dtype, device="meta")
 
-    reason, predictions = None, []
+    reason = None
+    predictions: list[tuple[float, Decision]] = []
     staged = functools.cache(lambda needs: _staged(needs, a, b, target))
     for route in routes:
         gemm = route.gemm
-        if precision not in route.precisions or a.dtype not in gemm.dtypes or len(b) < route.min_k:
+        if not route.serves((*target.shape, len(b)), a.dtype, precision):
             continue
-        problem, *stagings = staged(gemm.needs)
+        problem, a_staging, b_staging = staged(gemm.needs)
         reason = gemm.why_not_on(problem, device)
         if reason := reason or gemm.needs.why_not_output(problem.n, out_dtype, target):
             continue
-        decision = Decision(route, device, problem, *stagings, in_place)
+        decision = Decision(route, device, problem, a_staging, b_staging, in_place)
         if (microseconds := route.microseconds(problem, device)) is None:
             if not predictions:
                 return decision

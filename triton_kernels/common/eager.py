@@ -62,13 +62,14 @@ class Eager:
         bias: torch.Tensor | None,
         activation: str | None,
         keeps_preactivation: bool,
+        out: torch.Tensor | None = None,
     ) -> tuple[torch.Tensor, torch.Tensor | None]:
         operands = _form("x", x), _form("weight", weight), _form("bias", bias)
         form = ("linear", operands, activation, keeps_preactivation)
         plan: LinearPlan = self._plans.by_form.get(form) or self._plans.add(
             form, LinearPlan(self.routes, x, weight, bias, activation, keeps_preactivation)
         )
-        return plan.run(x, weight, bias)
+        return plan.run(x, weight, bias, out)
 
     def transpose(self, x: torch.Tensor, out: torch.Tensor | None) -> torch.Tensor:
         form = ("transpose", _form("x", x), _form("out", out))

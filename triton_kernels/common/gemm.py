@@ -109,7 +109,7 @@ class TiledGemm(Gemm):
                 f"and this GPU allows {device.shared_bytes}"
             )
         if config.splits > config.step_count(problem):
-            return f"needs a step of {config.bk} for each of {config.splits} splits, got K = {problem.k}"
+            return f"needs a step for each of {config.splits} splits, and K = {problem.k} has fewer"
         return None
 
     def describe(self, a: torch.Tensor, b: torch.Tensor, out: torch.Tensor, device: Device) -> str:

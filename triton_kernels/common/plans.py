@@ -99,9 +99,15 @@ class LinearPlan:
             self._product = Product(decision, activation)
 
     def run(
-        self, x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None
+        self,
+        x: torch.Tensor,
+        weight: torch.Tensor,
+        bias: torch.Tensor | None,
+        out: torch.Tensor | None,
     ) -> tuple[torch.Tensor, torch.Tensor | None]:
-        out = x.new_empty(*self._shape)
+        """`out` is not checked: it must be like a new tensor."""
+        if out is None:
+            out = x.new_empty(*self._shape)
         preactivation = torch.empty_like(out) if self._keeps_preactivation else None
         if self._product:
             if self._has_no_terms:

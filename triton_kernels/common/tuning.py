@@ -2,7 +2,7 @@
 
 import functools
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -30,8 +30,14 @@ class Tuned:
         """The predicted microseconds, and the config."""
         # Heights are multiples of 16, so problems that differ by less can share one search.
         m, n, k = 16 * ceil_div(problem.m, 16), problem.n, problem.k
-        plain = Problem(m, n, k, problem.dtype, problem.out_dtype, False, problem.a_transposed)
+        layouts = problem.b_transposed, problem.a_transposed
+        plain = Problem(m, n, k, problem.dtype, problem.out_dtype, *layouts)
         return _search(self, plain, device)
+
+    def predictions(self, problem: Problem, device: Device) -> Iterator[tuple[float, Config]]:
+        costs = prices()[self.name]
+        for config in self.candidates(problem, device):
+            yield microseconds(self.work(problem, config, device), costs), config
 
     def work(self, problem: Problem, config: Config, device: Device) -> Work:
         return work_of(problem, config, device, self.splits_in_cluster)
@@ -39,14 +45,9 @@ class Tuned:
 
 @functools.lru_cache(maxsize=4096)
 def _search(tuned: Tuned, problem: Problem, device: Device) -> tuple[float, Config]:
-    costs = _costs()[tuned.name]
-    predictions = (
-        (microseconds(tuned.work(problem, config, device), costs), config)
-        for config in tuned.candidates(problem, device)
-    )
-    return min(predictions, key=lambda prediction: prediction[0])
+    return min(tuned.predictions(problem, device), key=lambda prediction: prediction[0])
 
 
 @functools.cache
-def _costs() -> dict[str, Costs]:
-    return {name: Costs(**prices) for name, prices in json.loads(COSTS_FILE.read_text()).items()}
+def prices() -> dict[str, Costs]:
+    return {name: Costs(**costs) for name, costs in json.loads(COSTS_FILE.read_text()).items()}

@@ -41,7 +41,7 @@ def range_of_program(
 def partial_sums(partials: tl.tensor, c: Matrix, split: tl.tensor) -> Matrix:
     """They are matrices like C, one after another, with rows padded to a multiple of 4."""
     pitch = tl.cdiv(c.cols, 4) * 4
-    return Matrix(partials + split.to(tl.int64) * c.rows * pitch, c.rows, pitch, pitch, 1)
+    return Matrix(partials + tl.cast(split, tl.int64) * c.rows * pitch, c.rows, pitch, pitch, 1)
 
 
 @triton.jit

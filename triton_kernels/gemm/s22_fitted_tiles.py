@@ -77,7 +77,7 @@ def _multiply(
     C: gl.constexpr,
 ) -> gl.tuple:
     """Starts a step, and waits for the one before."""
-    started = ()
+    started: gl.tuple = ()
     for part in gl.static_range(len(accs)):
         a_slab = turned_if(a_slabs[part].index(slot), not C.A_TRANSPOSED)
         started += (hopper.warpgroup_mma(b_slab, a_slab, accs[part], use_acc=add, is_async=True),)
@@ -169,12 +169,14 @@ def gemm_fitted_tiles(
     )
 
 
-def _held_chunks(call: Call) -> int:
-    """How many wait in registers: as many as fit beside the sums, the addresses and an activation's values."""
-    config, has_activation = call.config, call.problem.activation is not None
-    spare = (232 if config.warps <= 8 else 160) - config.bm // 2 - (56 if has_activation else 40)
-    room = min(spare // 16, _first_part(config.bm) // 32, 2 if has_activation else 4)
-    return max(0, min(room, config.step_count(call.problem))) if config.defers_stores else 0
+def _held_chunks(call: Call, by_tma: bool) -> int:
+    """As many as fit in the registers beside the sums, the addresses and an activation's values."""
+    config, problem = call.config, call.problem
+    registers = 232 if config.warps <= 8 else 160
+    spare = registers - config.bm // 2 - (56 if problem.activation or not by_tma else 40)
+    most = 1 if problem.keeps_preactivation or not by_tma else 2 if problem.activation else 4
+    held = min(spare // 16, most, _first_part(config.bm) // 32, config.step_count(problem))
+    return max(0, held) if config.defers_stores else 0
 
 
 def _first_part(bm: int) -> int:
@@ -201,7 +203,7 @@ class _Fitted(TritonGemm):
         grid = *config.grid(problem.m, problem.n), config.step_count(problem)
 
         arguments = a, a_rest, b, Output.of(call), c_map, kept_map, *grid
-        launch = self.launch(call, arguments, WARPS=4, HELD=_held_chunks(call))
+        launch = self.launch(call, arguments, WARPS=4, HELD=_held_chunks(call, c_map is not None))
         # A program that takes all the registers leaves the next kernel no room to start beside it.
         is_small = config.warps == 4 and config.bm <= 128
         return [launch.with_options(maxnreg=128) if is_small else launch]

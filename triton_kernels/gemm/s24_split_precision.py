@@ -92,7 +92,7 @@ def _consume(
         acc = gl.zeros((64, C.BN), gl.float32, sums_layout(C.BN))
         total = acc
         for _step in range(steps):
-            slots = ()
+            slots: gl.tuple = ()
             for _term in gl.static_range(3):
                 mbarrier.wait(full.index(slot), phase)
                 slots += (slot,)

@@ -22,7 +22,8 @@ __device__ inline void fence_shared_for_cluster() {
 // Reads the twin of `local` in the block of this rank.
 __device__ inline float4 load_from_block(const float* local, int rank) {
   float4 v;
-  asm volatile("{\n"
+  asm volatile(
+      "{\n"
       "  .reg .b32 remote;\n"
       "  mapa.shared::cluster.u32 remote, %4, %5;\n"
       "  ld.shared::cluster.v4.f32 {%0, %1, %2, %3}, [remote];\n"

@@ -118,7 +118,7 @@ LADDER = (
         ),
         cuda_ptx=_FITTED,
         triton_ptx=_FITTED,
-        triton_note="Written in Gluon. A height is at most two powers of two, and there is no multicast.",
+        triton_note="Gluon. Heights are sums of two powers of two, and there is no multicast.",
         variants={
             "prompt": Variant({"defers_stores": False}),
             "serial": Variant({"dependent_launch": False}),

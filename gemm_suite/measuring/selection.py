@@ -1,0 +1,70 @@
+"""The jobs that the options ask for, in families."""
+
+from argparse import Namespace
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import pytest
+import torch
+
+from .jobs import Job, Linear, Product, Transposition
+from .options import SELECTORS
+from .shapes import Shapes, parse_shapes
+
+_DEFAULT_DTYPES = (torch.bfloat16, torch.float32)
+_DEFAULT_TRANSPOSE = (8192, 8192)
+
+
+def selected_jobs(options: Namespace) -> dict[Job, list[str]]:
+    """Each with the names of the families that it was asked for in."""
+    jobs: dict[Job, list[str]] = {}
+    for family, job in _survey(options) if options.survey else _chosen(options):
+        families = jobs.setdefault(replace(job, sustained=True) if options.sustained else job, [])
+        if family and family not in families:
+            families.append(family)
+    return jobs
+
+
+def _chosen(options: Namespace) -> Iterator[tuple[str, Job]]:
+    """If no shape is named, the default ones of products and transposes."""
+    named = options.shape or options.linear or options.transpose
+    dtypes = options.dtype or _DEFAULT_DTYPES
+    for dtype in dtypes:
+        for shapes in (options.shape or []) if named else _default_shapes(dtype):
+            yield from _products(shapes, dtype, options.layout)
+        for name, members in options.linear or []:
+            yield from ((name, Linear(shape, dtype)) for shape, _ in members)
+    for dtype in dtypes:
+        for sides in (options.transpose or []) if named else [_DEFAULT_TRANSPOSE]:
+            yield "", Transposition(sides, dtype)
+
+
+def _default_shapes(dtype: torch.dtype) -> list[Shapes]:
+    # The CUDA cores need longer for 4096³ than the tensor cores for 8192³.
+    return [*map(parse_shapes, ["4096"] if dtype == torch.float32 else ["4096", "8192"])]
+
+
+def _products(
+    shapes: Shapes, dtype: torch.dtype, layouts: Sequence[str] | None = None
+) -> Iterator[tuple[str, Job]]:
+    for shape, own_layout in shapes.members:
+        for layout in layouts or [own_layout or ("nn" if dtype == torch.float32 else "nt")]:
+            yield shapes.name, Product(shape, dtype, layout)
+
+
+def _survey(options: Namespace) -> Iterator[tuple[str, Job]]:
+    if others := [name for name in SELECTORS if name != "survey" and getattr(options, name)]:
+        raise pytest.UsageError(f"--survey chooses its own work, so it takes no --{others[0]}")
+    bf16, cube = torch.bfloat16, (4096, 4096, 4096)
+    yield from _products(parse_shapes("large"), bf16)
+    for _, job in _products(parse_shapes("large"), bf16):
+        yield "sustained", replace(job, sustained=True)
+    for dtype, layout in ((bf16, "nn"), (bf16, "tn"), (torch.float16, "nt")):
+        yield "layouts", Product(cube, dtype, layout)
+    for name in ("medium", "small", "skinny", "ragged"):
+        yield from _products(parse_shapes(name), bf16)
+    for shape in ((8192, 3072, 768), (4096, 16384, 4096)):
+        yield "fused", Linear(shape, bf16)
+    yield "fp32", Product(cube, torch.float32, "nn")
+    for name in ("models", "random"):
+        yield from _products(parse_shapes(name), bf16)

@@ -1,0 +1,114 @@
+"""Checks and times thousands of configs. A sample is far shorter than the benchmark's."""
+
+import functools
+import multiprocessing
+import random
+import time
+
+import torch
+
+from gemm_suite.measuring.check import ProductChecker
+from gemm_suite.measuring.jobs import Product
+from gemm_suite.measuring.timing import capture, empty_cache_and_spin, replay_seconds
+from gemm_suite.measuring.workload import Workload
+from tests.calibration.samples import KERNELS, Sample, problem_of
+from tests.gpu.requirements import this_device
+from tests.offline.compiling import compile_for
+from tests.routes import forced
+
+_SAMPLE_MICROSECONDS = 400
+_SPIN_CYCLES = 150_000
+_FAVOURITES = {"fitted_tiles": 12, "cluster_split_k": 8, "split_k": 3}
+
+
+def random_problems(seed, count):
+    """Like the benchmark's random set, but also with round sizes, and smaller and deeper."""
+    rng = random.Random(seed)
+
+    def size(low, high, multiple):
+        return multiple * max(1, round(low * (high / low) ** rng.random() / multiple))
+
+    for index in range(count):
+        if index % 8 == 0:
+            sizes = size(8, 1024, 16), size(32, 2048, 32), size(32, 131072, 32)
+        elif index % 8 < 4:
+            m = size(8, 16384, 16)
+            sizes = m - m % 128 or m, size(512, 32768, 256), size(512, 16384, 256)
+        else:
+            sizes = size(4, 16384, 16), size(256, 16384, 8), size(256, 16384, 8)
+        yield problem_of(*sizes, b_transposed=rng.random() < 0.6)
+
+
+def contenders(problem, device):
+    """Each kernel's favourites that have a chance, and one other. They hold predicted times."""
+    rng, ranked = random.Random(repr(problem)), {}
+    for name, route in KERNELS.items():
+        predictions = route.gemm.choose_config.predictions(problem, device)
+        samples = {Sample(name, problem, config, device, us) for us, config in predictions}
+        ranked[name] = sorted(samples, key=lambda sample: sample.microseconds)
+    best = min(samples[0].microseconds for samples in ranked.values())
+    for name, samples in ranked.items():
+        count = _FAVOURITES[KERNELS[name].stage]
+        yield from (sample for sample in samples[:count] if sample.microseconds < 1.5 * best)
+        if others := [sample for sample in samples[count:] if sample.microseconds < 2 * best]:
+            yield rng.choice(others)
+
+
+def measure(samples):
+    """Yields them with measured times. Other processes compile ahead of the GPU."""
+    workers = max(1, multiprocessing.cpu_count() - 2)
+    with multiprocessing.get_context("spawn").Pool(workers) as pool:
+        compiles = {}
+        for sample in samples:
+            if _binary_of(sample) not in compiles:
+                compiles[_binary_of(sample)] = pool.apply_async(_compile, [sample])
+        for sample in samples:
+            compiles[_binary_of(sample)].get()
+            yield sample._replace(microseconds=_check_and_time(sample))
+
+
+def _binary_of(sample):
+    is_triton, problem = sample.kernel.startswith("triton"), sample.problem
+    return sample.kernel, sample.config, problem.b_transposed, is_triton and problem.n % 16
+
+
+def _compile(sample):
+    compile_for(sample.gemm, sample.problem, sample.device)
+
+
+@functools.lru_cache(maxsize=1)
+def _bench(problem, device):
+    layout = "nt" if problem.b_transposed else "nn"
+    workload = Workload(Product((problem.m, problem.n, problem.k), problem.dtype, layout), device)
+    return functools.cache(workload.operands), ProductChecker(
+        *workload.operands(0)[0], problem.dtype
+    )
+
+
+def _check_and_time(sample):
+    device = torch.device("cuda", torch.cuda.current_device())
+    operands, checker = _bench(sample.problem, device)
+    (a, b), out = operands(0)
+    product = forced(KERNELS[sample.kernel], a, b, out.fill_(torch.nan), config=sample.config)
+    product.run(a, b, out)
+    checker.compare(out)
+
+    def launch(turn):
+        inputs, out = operands(turn)
+        product.run(*inputs, out)
+
+    launches = min(max(round(_SAMPLE_MICROSECONDS / sample.microseconds), 2), 48)
+    graph, seconds = capture(launch, launches, device), []
+    for _ in range(2):
+        if seconds and seconds[0] > 2e-6 * _SAMPLE_MICROSECONDS:
+            time.sleep(3 * seconds[0])  # or the GPU would reach its power cap
+        empty_cache_and_spin(device, _SPIN_CYCLES)
+        seconds.append(replay_seconds(graph))
+    return min(seconds) / launches * 1e6
+
+
+def plan(seed, count):
+    device = this_device()
+    return [
+        each for problem in random_problems(seed, count) for each in contenders(problem, device)
+    ]

@@ -1,0 +1,81 @@
+"""Timings of the configs that the cost model chooses among, and the file that holds them."""
+
+import csv
+import dataclasses
+import gzip
+import io
+from typing import NamedTuple
+
+import torch
+
+from gemm_suite.files import write_atomically
+from gemm_suite.triton_kernels.common.config import Config
+from gemm_suite.triton_kernels.common.device import Device
+from gemm_suite.triton_kernels.common.problem import Problem
+from gemm_suite.triton_kernels.common.tuning import Tuned
+from tests.command import ROOT
+from tests.routes import ROUTES
+
+PUBLISHED = ROOT / "results/nvidia-h100-80gb-hbm3/calibration.csv.gz"
+KERNELS = {
+    route.gemm.choose_config.name: route
+    for route in ROUTES.values()
+    if isinstance(route.gemm.choose_config, Tuned)
+}
+_PROBLEM = ("m", "n", "k", "b_transposed")
+_CONFIG, _DEVICE = ([field.name for field in dataclasses.fields(x)] for x in (Config, Device))
+
+
+class Sample(NamedTuple):
+    kernel: str
+    problem: Problem
+    config: Config
+    device: Device
+    microseconds: float = 0.0
+
+    @property
+    def gemm(self):
+        return KERNELS[self.kernel].gemm.configured(**vars(self.config))
+
+    @property
+    def work(self):
+        return KERNELS[self.kernel].gemm.choose_config.work(self.problem, self.config, self.device)
+
+    @property
+    def contest(self):
+        """A back end chooses one of the samples that share this."""
+        return self.kernel.partition(".")[0], self.problem
+
+
+def problem_of(m, n, k, b_transposed):
+    dtype = torch.bfloat16
+    return Problem(m, n, k, dtype, dtype, bool(b_transposed), aligned_output=True)
+
+
+def save(samples, path):
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(["kernel", "microseconds", *_PROBLEM, *_CONFIG, *_DEVICE])
+    for kernel, problem, config, device, microseconds in samples:
+        sizes = (getattr(problem, name) for name in _PROBLEM)
+        numbers = (*sizes, *vars(config).values(), *vars(device).values())
+        writer.writerow([kernel, f"{microseconds:.5g}", *map(int, numbers)])
+    write_atomically(path, gzip.compress(text.getvalue().encode(), mtime=0))
+
+
+def load(path):
+    try:
+        with gzip.open(path, "rt") as file:
+            return [_sample(row) for row in csv.DictReader(file)]
+    except (OSError, EOFError, KeyError, TypeError, ValueError) as error:
+        raise ValueError(f"{path} holds no samples: {error!r}") from error
+
+
+def _sample(row):
+    def fields(names):
+        return {name: int(row[name]) for name in names if name in row}
+
+    problem, config = problem_of(**fields(_PROBLEM)), Config(**fields(_CONFIG))
+    return Sample(
+        row["kernel"], problem, config, Device(**fields(_DEVICE)), float(row["microseconds"])
+    )
