@@ -10,7 +10,7 @@ import triton
 import triton.language as tl
 
 from .common.stage import Call
-from .matrix import Matrix, store_at
+from .matrix import Matrix, in_whole_vectors, store_at
 
 _LOG2_E = tl.constexpr(math.log2(math.e))
 _IS_INTERPRETED = tl.constexpr(triton.knobs.runtime.interpret)
@@ -37,14 +37,8 @@ class Output(NamedTuple):
 
 @triton.jit
 def laid_out_like(c: Output, data: tl.tensor, ALIGNED_OUTPUT: tl.constexpr) -> Matrix:
-    """If it is aligned, Triton sees from the products that 16-byte stores will do. By itself it
-    sees that only for multiples of 16 elements.
-    """
-    cols, stride = c.cols, c.row_stride
-    if ALIGNED_OUTPUT:
-        VECTOR: tl.constexpr = 128 // data.dtype.element_ty.primitive_bitwidth
-        cols, stride = tl.cdiv(cols, VECTOR) * VECTOR, tl.cdiv(stride, VECTOR) * VECTOR
-    return Matrix(data, c.rows, cols, stride, c.col_stride)
+    x = Matrix(data, c.rows, c.cols, c.row_stride, c.col_stride)
+    return in_whole_vectors(x) if ALIGNED_OUTPUT else x
 
 
 @triton.jit

@@ -15,6 +15,7 @@ from triton.runtime.errors import OutOfResources
 from .common.config import Config
 from .common.device import Device
 from .common.launch import Aim, Binding
+from .common.layout import is_whole_vectors
 from .common.problem import Problem
 from .common.stage import Call, StageGemm
 from .common.transpose import TiledTranspose
@@ -46,10 +47,10 @@ class Launch:
         options |= {
             "num_warps": constants["WARPS"],
             "num_stages": constants["STAGES"],
-            "num_ctas": constants["CLUSTER"],
+            "num_ctas": constants["CLUSTER_M"],
             "launch_pdl": bool(constants["DEPENDENT_LAUNCH"]),
         }
-        return cls(kernel, blocks // constants["CLUSTER"], arguments, options, device)
+        return cls(kernel, blocks // constants["CLUSTER_M"], arguments, options, device)
 
     def with_options(self, **options: object) -> Self:
         return replace(self, options={**self.options, **options})
@@ -128,7 +129,8 @@ def elementwise(
     matrices = tuple(Matrix.of(x, transposed) for x in tensors)
     config = Config(bm=8, bn=256, warps=4, dependent_launch=device.has_dependent_launch)
     blocks = config.tile_count(matrices[0].rows, matrices[0].cols)
-    return Launch.of(kernel, blocks, matrices, config.constants(), device)
+    constants = {"IN_VECTORS": is_whole_vectors(tensors[0].T if transposed else tensors[0])}
+    return Launch.of(kernel, blocks, matrices, config.constants() | constants, device)
 
 
 def pointers(call: Call) -> tuple[object, ...]:

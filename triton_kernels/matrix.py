@@ -23,13 +23,13 @@ class Matrix(NamedTuple):
 
 
 @triton.jit
-def with_padding(x: Matrix) -> Matrix:
-    """A matrix with aligned rows, and the padding after them. Triton sees from the product that
-    16-byte accesses will do, which by itself it sees only for multiples of 16 elements.
+def in_whole_vectors(x: Matrix) -> Matrix:
+    """A row-major matrix with aligned rows, and any padding up to a multiple of 16 bytes. Triton
+    sees from the products that vectors will do. By itself it sees that only for 16 elements.
     """
     VECTOR: tl.constexpr = 128 // x.data.dtype.element_ty.primitive_bitwidth
-    pitch = tl.cdiv(x.cols, VECTOR) * VECTOR
-    return Matrix(x.data, x.rows, pitch, pitch, 1)
+    cols, stride = tl.cdiv(x.cols, VECTOR) * VECTOR, tl.cdiv(x.row_stride, VECTOR) * VECTOR
+    return Matrix(x.data, x.rows, cols, stride, 1)
 
 
 @triton.jit

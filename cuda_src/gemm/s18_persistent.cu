@@ -42,7 +42,7 @@ extern "C" __global__ void __launch_bounds__(THREADS + WARPGROUP_SIZE, 1)
                     const __grid_constant__ TensorMap c, int m, int n, int k,
                     const __grid_constant__ TensorMap preactivation, Bias bias) {
   Shared& shared = shared_memory<Shared>();
-  const TileScheduler tiles({ceil_div(m, BM), ceil_div(n, BN)});
+  const TileScheduler tiles(m, n);
   const int steps = ceil_div(k, BK), warp = warp_index();
   shared.pipeline.init();
 

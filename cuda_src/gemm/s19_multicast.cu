@@ -9,7 +9,7 @@
 #include "tile_scheduler.cuh"
 #include "tma_epilogue.cuh"
 
-static_assert(CLUSTER == 2 || CLUSTER == 4, "a cluster must have 2 or 4 blocks");
+static_assert(CLUSTER_M > 1 && CLUSTER_N == 1, "a cluster must be a column of blocks");
 
 struct Shared {
   TmaEpilogue epilogues[WARPS];
@@ -21,7 +21,7 @@ __device__ inline void load(Slabs& slabs, const TensorMap& a, const TensorMap& b
                             int step, Mbarrier& full) {
   full.arrive_and_expect(sizeof(Slabs));  // all of B's slab, whoever sends it
   slabs.a.load(a, tile.row * BM, step * BK, full);
-  slabs.b.multicast(b, tile.col * BN, step * BK, full);
+  slabs.b.multicast<SharersOfB>(b, tile.col * BN, step * BK, full);
 }
 
 __device__ inline void produce(Pipeline& pipeline, const TensorMap& a, const TensorMap& b,
@@ -50,7 +50,7 @@ extern "C" __global__ void __launch_bounds__(THREADS + WARPGROUP_SIZE, 1)
     gemm_multicast(const __grid_constant__ TensorMap a, const __grid_constant__ TensorMap b,
                    const __grid_constant__ TensorMap c, int m, int n, int k) {
   Shared& shared = shared_memory<Shared>();
-  const TileScheduler tiles({ceil_div(m, BM), ceil_div(n, BN)});
+  const TileScheduler tiles(m, n);
   const int steps = ceil_div(k, BK), warp = warp_index();
   shared.pipeline.init();
   fence_barriers_for_cluster();

@@ -22,14 +22,15 @@ extern "C" __global__ void __launch_bounds__(THREADS + WARPGROUP_SIZE, 1)
     gemm_split_k(const __grid_constant__ TensorMap a, const __grid_constant__ TensorMap b,
                  Matrix<Out> c, int k, float* partials) {
   Pipeline& pipeline = shared_memory<Pipeline>();
-  const Tile grid = {ceil_div(c.rows, BM), ceil_div(c.cols, BN)};
-  const int tiles = grid.row * grid.col, splits = gridDim.x / tiles, split = blockIdx.x / tiles;
-  const Tile tile = grouped_order(blockIdx.x % tiles, grid, GROUP_M);
+  const Tile grid = grid_of_clusters(c.rows, c.cols);
+  const int tiles = grid.row * grid.col * CLUSTER;
+  const int splits = gridDim.x / tiles, split = blockIdx.x / tiles;
+  const Tile tile = own_tile(blockIdx.x % tiles / CLUSTER, grid);
   const long long steps = ceil_div(k, BK);
   const int begin = steps * split / splits, end = steps * (split + 1) / splits;
   const int warp = warp_index();
   if (threadIdx.x == THREADS) prefetch(a), prefetch(b);
-  pipeline.init();
+  pipeline.join_cluster();
   await_earlier_kernels();
 
   Ring<STAGES> position;
@@ -41,6 +42,7 @@ extern "C" __global__ void __launch_bounds__(THREADS + WARPGROUP_SIZE, 1)
     store_strip<BN>(partial_sums(partials, c, split), tile.row * BM + 16 * warp, tile.col * BN,
                     acc);
   }
+  pipeline.leave_cluster();
 }
 
 // A thread adds four neighbours.

@@ -88,17 +88,13 @@ extern "C" __global__ void __launch_bounds__(THREADS + WARPGROUP_SIZE, 1)
                       const __grid_constant__ TensorMap c_map,
                       const __grid_constant__ TensorMap preactivation_map) {
   auto& [buffers, pipeline] = shared_memory<Shared>();
-  const TileScheduler tiles({ceil_div(c.rows, BM), ceil_div(c.cols, BN)});
+  const TileScheduler tiles(c.rows, c.cols);
   const int steps = ceil_div(k, BK), warp = warp_index();
   if (threadIdx.x == THREADS) {
     prefetch(a), prefetch(b);
     if constexpr (SwappedEpilogue::USES_TMA) prefetch(c_map);
   }
-  pipeline.init();
-  if constexpr (CLUSTER > 1) {
-    fence_barriers_for_cluster();
-    cluster_meet();  // no block may signal another's barriers before they are set up
-  }
+  pipeline.join_cluster();
 
   if (warp >= WARPS) {
     if constexpr (TRADES_REGISTERS) shrink_registers_to<PRODUCER_REGISTERS>();
@@ -107,5 +103,5 @@ extern "C" __global__ void __launch_bounds__(THREADS + WARPGROUP_SIZE, 1)
     if constexpr (TRADES_REGISTERS) grow_registers_to<CONSUMER_REGISTERS>();
     consume(pipeline, {c, {c_map, preactivation_map}, buffers[warp / 4], warp}, tiles, steps, warp);
   }
-  if constexpr (CLUSTER > 1) cluster_meet();  // nor exit while others still signal its own
+  pipeline.leave_cluster();
 }

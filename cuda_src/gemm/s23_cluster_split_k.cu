@@ -14,7 +14,7 @@
 using Sums = float[BM][BN + 4];
 
 static_assert(SWAPPED, "this kernel swaps its operands");
-static_assert(SPLITS <= 8, "a cluster can have at most 8 blocks");
+static_assert(SPLITS * CLUSTER <= 8, "a cluster can have at most 8 blocks");
 static_assert(sizeof(Sums) <= sizeof(Pipeline::ring), "the ring must have room for the sums");
 DECLARE_SHARED_MEMORY(Pipeline);
 
@@ -36,7 +36,8 @@ __device__ inline void add_up_own_part(const Sums& sums, const Output& c, Tile t
     float4 parts[SPLITS] = {reinterpret_cast<const float4&>(sums[row][col])};
 #pragma unroll
     for (int i = 1; i < SPLITS; ++i) {
-      parts[i] = load_from_block(&sums[row][col], (split + i) % SPLITS);
+      parts[i] =
+          load_from_block(&sums[row][col], (rank_in_cluster() + i * CLUSTER) % (SPLITS * CLUSTER));
     }
     float total[4] = {};
     add_parts(total, parts);
@@ -49,12 +50,11 @@ extern "C" __global__ void __launch_bounds__(ALL_THREADS, 1)
                          const __grid_constant__ Output c, int k) {
   Pipeline& pipeline = shared_memory<Pipeline>();
   Sums& sums = shared_memory<Sums>();
-  const Tile grid = {ceil_div(c.rows, BM), ceil_div(c.cols, BN)};
-  const Tile tile = grouped_order(blockIdx.x / SPLITS, grid, GROUP_M);
-  const int steps = ceil_div(k, BK), split = blockIdx.x % SPLITS, warp = warp_index();
+  const Tile tile = own_tile(blockIdx.x / (SPLITS * CLUSTER), grid_of_clusters(c.rows, c.cols));
+  const int steps = ceil_div(k, BK), split = rank_in_cluster() / CLUSTER, warp = warp_index();
   const int begin = steps * split / SPLITS, end = steps * (split + 1) / SPLITS;
   if (threadIdx.x == THREADS) prefetch(a), prefetch(b);
-  pipeline.init();
+  pipeline.join_cluster();
   await_earlier_kernels();
 
   Ring<STAGES> position;

@@ -79,7 +79,7 @@ extern "C" __global__ void __launch_bounds__(THREADS + WARPGROUP_SIZE, 1)
     gemm_split_precision(MAP a_low, MAP b_low, MAP a_middle, MAP b_middle, MAP a_high, MAP b_high,
                          Matrix<Out> c, int k) {
   Pipeline& pipeline = shared_memory<Pipeline>();
-  const TileScheduler tiles({ceil_div(c.rows, BM), ceil_div(c.cols, BN)});
+  const TileScheduler tiles(c.rows, c.cols);
   const int steps = ceil_div(k, BK), warp = warp_index();
   pipeline.init();
   await_earlier_kernels();

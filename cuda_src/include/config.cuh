@@ -29,8 +29,12 @@ constexpr int BK = CONFIG_BK;
 constexpr int WARPS = CONFIG_WARPS;      // that multiply; a producer is extra
 constexpr int STAGES = CONFIG_STAGES;    // steps whose slabs shared memory holds at once
 constexpr int GROUP_M = CONFIG_GROUP_M;  // rows of tiles in one band of the swizzled order
-constexpr int CLUSTER = CONFIG_CLUSTER;  // blocks that share their slabs of one operand
 constexpr int SPLITS = CONFIG_SPLITS;    // ranges of K
+
+// Blocks one above the other that share their slabs of B, and side by side that share those of A.
+constexpr int CLUSTER_M = CONFIG_CLUSTER_M;
+constexpr int CLUSTER_N = CONFIG_CLUSTER_N;
+constexpr int CLUSTER = CLUSTER_M * CLUSTER_N;
 
 // The switches of the last 16-bit stages. Config, in config.py, says what each one means.
 constexpr bool SWAPPED = CONFIG_SWAPPED;

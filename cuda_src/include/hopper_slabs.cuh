@@ -7,7 +7,7 @@
 #include "ptx/tma.cuh"
 #include "ptx/wgmma.cuh"
 #include "shared_memory.cuh"
-#include "tile_order.cuh"
+#include "sharers.cuh"
 
 // What the tensor cores read. fp32 inputs reach them as bf16 terms.
 template <class T>
@@ -49,14 +49,16 @@ struct Slab {
     }
   }
 
-  // Each block of the cluster loads some rows of every box, and the TMA delivers them to all.
+  // Each of the sharers loads some rows of every box, and the TMA delivers them to all.
+  template <class Sharers>
   __device__ void multicast(const TensorMap& map, int first, int k, Mbarrier& full) {
     const int row = K_ALONG_ROWS ? first : k, col = K_ALONG_ROWS ? k : first;
-    const int part = blockIdx.x % CLUSTER * (ROWS / CLUSTER);
+    const int part = Sharers::part() * (ROWS / Sharers::PARTS);
+    static_assert(ROWS % (8 * Sharers::PARTS) == 0, "each sharer must load a multiple of 8 rows");
 #pragma unroll
     for (int box = 0; box < COLS / BOX_COLS; ++box) {
-      tma_multicast<CLUSTER>(boxes[box].address(part, 0), map, row + part, col + box * BOX_COLS,
-                             full);
+      tma_multicast(boxes[box].address(part, 0), map, row + part, col + box * BOX_COLS, full,
+                    Sharers::ranks());
     }
   }
 
@@ -98,12 +100,16 @@ struct Slabs {
   __device__ void load(const TensorMap& a_map, const TensorMap& b_map, Tile tile, int step,
                        Mbarrier& full, bool reads_b_once = false) {
     full.arrive_and_expect(sizeof(Slabs));
-    if constexpr (SWAPPED && CLUSTER > 1) {
-      a.multicast(a_map, tile.row * BM, step * BK, full);
+    if constexpr (CLUSTER_N > 1) {
+      a.multicast<SharersOfA>(a_map, tile.row * BM, step * BK, full);
     } else {
       a.load(a_map, tile.row * BM, step * BK, full);
     }
-    b.load(b_map, tile.col * BN, step * BK, full, reads_b_once);
+    if constexpr (CLUSTER_M > 1) {
+      b.multicast<SharersOfB>(b_map, tile.col * BN, step * BK, full);
+    } else {
+      b.load(b_map, tile.col * BN, step * BK, full, reads_b_once);
+    }
   }
 
   __device__ void multiply(Accumulators& acc, int warpgroup, bool first_step) const {

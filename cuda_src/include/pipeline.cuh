@@ -27,13 +27,26 @@ struct Pipeline {
     __syncthreads();  // nobody may use a barrier before it is set up
   }
 
+  // What the multicast stage does first and last, for the stages after it.
+  __device__ void join_cluster() {
+    init();
+    if constexpr (CLUSTER > 1) {
+      fence_barriers_for_cluster();
+      cluster_meet();  // no block may signal another's barriers before they are set up
+    }
+  }
+
+  __device__ void leave_cluster() {
+    if constexpr (CLUSTER > 1) cluster_meet();  // nor exit while others still signal its own
+  }
+
   // Called by each consumer warp, once its wgmmas on the slot are complete.
   __device__ void release(int slot) {
     const int lane = threadIdx.x % WARP_SIZE;
     if constexpr (CLUSTER == 1) {
       if (lane == 0) empty[slot].arrive();
     } else {
-      if (lane < CLUSTER) arrive_in_block(empty[slot], lane);
+      if (lane < CLUSTER) arrive_in_block(empty[slot], first_sharer() + lane);
     }
   }
 

@@ -1,28 +1,22 @@
-// The tiles of one persistent block, in grouped order. The blocks of a cluster take tiles that lie
-// one above the other, or if swapped side by side. All take as many, so some may lie outside C.
+// The tiles of one persistent block, in grouped order. All blocks of a cluster take as many.
 #pragma once
 
-#include "config.cuh"
-#include "tile_order.cuh"
+#include "sharers.cuh"
 
 class TileScheduler {
  public:
-  __device__ explicit TileScheduler(Tile grid)
-      : grid_{ceil_div(grid.row, DOWN), ceil_div(grid.col, ACROSS)}, index_(blockIdx.x / CLUSTER) {}
+  __device__ TileScheduler(int m, int n)
+      : clusters_(grid_of_clusters(m, n)), index_(blockIdx.x / CLUSTER) {}
 
   // False when this block has no tiles left.
   __device__ bool next(Tile& tile) {
-    if (index_ >= grid_.row * grid_.col) return false;
-    tile = grouped_order(index_, grid_, GROUP_M);
-    tile.row = tile.row * DOWN + blockIdx.x % DOWN;
-    tile.col = tile.col * ACROSS + blockIdx.x % ACROSS;
+    if (index_ >= clusters_.row * clusters_.col) return false;
+    tile = own_tile(index_, clusters_);
     index_ += gridDim.x / CLUSTER;
     return true;
   }
 
  private:
-  static constexpr int ACROSS = SWAPPED ? CLUSTER : 1, DOWN = CLUSTER / ACROSS;
-
-  Tile grid_;
+  Tile clusters_;
   int index_;
 };

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from cuda.bindings import driver
 
-from gemm_suite.triton_kernels.common.layout import pitch
+from gemm_suite.triton_kernels.common.layout import LINE, pitch, row_alignment
 from gemm_suite.triton_kernels.common.stage import Call
 
 from .driver import Argument, call
@@ -68,6 +68,8 @@ def tensor_map(x: torch.Tensor | None, box_rows: int, transposed: bool = False) 
 
 def _encode(x: torch.Tensor, box_rows: int) -> Any:
     rows, columns = x.shape
+    # The L2 can fetch the next line with each. Where rows straddle lines, that only overloads it.
+    fetched = 2 * LINE if row_alignment(x) == LINE else LINE
     u32, u64 = driver.cuuint32_t, driver.cuuint64_t
     return call(
         driver.cuTensorMapEncodeTiled,
@@ -80,6 +82,6 @@ def _encode(x: torch.Tensor, box_rows: int) -> Any:
         [u32(1), u32(1)],
         driver.CUtensorMapInterleave.CU_TENSOR_MAP_INTERLEAVE_NONE,
         driver.CUtensorMapSwizzle.CU_TENSOR_MAP_SWIZZLE_128B,
-        driver.CUtensorMapL2promotion.CU_TENSOR_MAP_L2_PROMOTION_L2_256B,
+        getattr(driver.CUtensorMapL2promotion, f"CU_TENSOR_MAP_L2_PROMOTION_L2_{fetched}B"),
         driver.CUtensorMapFloatOOBfill.CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE,
     )

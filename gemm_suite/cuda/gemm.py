@@ -45,11 +45,10 @@ def tma_loads_and_either_stores(call: Call) -> list[Argument]:
 
 
 def _slab_maps(call: Call) -> list[Argument]:
-    """The boxes that hopper_slabs.cuh loads. The blocks of a cluster share the loading of one."""
+    """The boxes that hopper_slabs.cuh loads. Blocks that share a slab each load a part."""
     config, problem = call.config, call.problem
-    a_parts, b_parts = (config.cluster, 1) if config.swapped else (1, config.cluster)
-    a_rows = (config.bk if problem.a_transposed else config.bm) // a_parts
-    b_rows = (config.bn if problem.b_transposed else config.bk) // b_parts
+    a_rows = (config.bk if problem.a_transposed else config.bm) // config.cluster_n
+    b_rows = (config.bn if problem.b_transposed else config.bk) // config.cluster_m
     return [
         tensor_map(call.a, a_rows, problem.a_transposed),
         tensor_map(call.b, b_rows, problem.b_transposed),
@@ -64,8 +63,8 @@ class CudaGemm(StageGemm):
     folder: str = "gemm"
 
     def source(self, problem: Problem, device: Device) -> StageSource:
-        config, form = self.choose_config(problem, device), replace(problem, m=0, n=0, k=0)
-        return StageSource(f"{self.folder}/{self.stem}.cu", config, form)
+        config = self.choose_config(problem, device)
+        return StageSource(f"{self.folder}/{self.stem}.cu", config, problem.form())
 
     def functions(self, call: Call) -> list[Function]:
         return load(self.source(call.problem, call.device), call.device, call.a.device)
@@ -98,10 +97,9 @@ def _elementwise(
 
 
 class CudaClusterSplitK(CudaGemm):
-    def launches(self, call: Call) -> list[Launch]:
-        return [
-            replace(launch, cluster_size=call.config.splits) for launch in super().launches(call)
-        ]
+    def launch(self, call: Call, arguments: list[Argument]) -> Launch:
+        blocks = call.config.cluster * call.config.splits
+        return replace(super().launch(call, arguments), cluster_size=blocks)
 
 
 class CudaSplitK(CudaGemm):

@@ -19,7 +19,6 @@ class StageSource:
     path: str
     config: Config
     form: Problem
-    """With sizes of zero: they are arguments of the kernel."""
 
     def compile(self, device: Device) -> Binary:
         """The choices become the macros that config.cuh reads."""

@@ -15,8 +15,8 @@ _SAMPLE_SECONDS = 4e-3
 _REST_SECONDS = 20e-3
 _SPIN_CYCLES = 1_000_000
 
-_SETTLING_SECONDS = 1.0
-_SUSTAINED_SECONDS = 0.25
+_SETTLING_SECONDS = 0.5
+_SUSTAINED_SECONDS = 1.0  # at the cap, the clock swings up and down about twice a second
 
 _ROUNDS = 9
 _SUSTAINED_ROUNDS = 3

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import torch
 
-from gemm_suite.triton_kernels.common.cost import Costs, Work, microseconds
+from gemm_suite.triton_kernels.common.cost import Costs, copy_microseconds, microseconds
+from gemm_suite.triton_kernels.common.work import Copies, Work
 
 _STEPS = 1500
 _TOLERATED_ERROR = 0.02
@@ -42,7 +43,7 @@ def fit(samples):
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, _STEPS)
     for step in range(_STEPS):
         costs = (Costs(*prices) for prices in logs.exp())
-        predicted = torch.cat(list(map(microseconds, works.values(), costs))).log()
+        predicted = torch.cat(list(map(_predicted, works.values(), costs))).log()
         error = ((predicted - measured) ** 2 + _TOLERATED_ERROR**2).sqrt()
         odds = ((per_contest(predicted.detach(), "amin") - predicted) / _SOFTNESS).exp()
         expected_regret = (odds / per_contest(odds, "sum") * regret).sum() / len(numbers)
@@ -61,7 +62,7 @@ def fit(samples):
 
 def score(samples, prices):
     def predicted(sample):
-        return microseconds(sample.work, prices[sample.kernel])
+        return sample.predicted(prices)
 
     errors = [abs(predicted(sample) / sample.microseconds - 1) for sample in samples]
     regrets = [
@@ -79,4 +80,9 @@ def _grouped(samples, attribute):
 
 
 def _stacked(samples):
-    return Work(*torch.tensor([sample.work for sample in samples], dtype=torch.float64).T)
+    work, copies = zip(*((sample.work, sample.copies) for sample in samples), strict=True)
+    return Work(*torch.tensor(work).double().T), Copies(*torch.tensor(copies).double().T)
+
+
+def _predicted(stacked, costs):
+    return microseconds(stacked[0], costs) + copy_microseconds(stacked[1], costs)

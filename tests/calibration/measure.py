@@ -1,9 +1,11 @@
 """Checks and times thousands of configs. A sample is far shorter than the benchmark's."""
 
 import functools
+import itertools
 import multiprocessing
 import random
 import time
+from collections import defaultdict
 
 import torch
 
@@ -11,14 +13,20 @@ from gemm_suite.measuring.check import ProductChecker
 from gemm_suite.measuring.jobs import Product
 from gemm_suite.measuring.timing import capture, empty_cache_and_spin, replay_seconds
 from gemm_suite.measuring.workload import Workload
+from gemm_suite.triton_kernels.common.tuning import padded, possible_pads, prices
 from tests.calibration.samples import KERNELS, Sample, problem_of
 from tests.gpu.requirements import this_device
 from tests.offline.compiling import compile_for
 from tests.routes import forced
 
 _SAMPLE_MICROSECONDS = 400
-_SPIN_CYCLES = 150_000
-_FAVOURITES = {"fitted_tiles": 12, "cluster_split_k": 8, "split_k": 3}
+_SPIN_CYCLES = 400_000
+_FAVOURITES = 8
+_KINDS = (
+    lambda sample: (sample.kernel, sample.pads),
+    lambda sample: (sample.config.cluster_m, sample.config.cluster_n),
+    lambda sample: (sample.config.bn, sample.config.bk),
+)
 
 
 def random_problems(seed, count):
@@ -40,18 +48,23 @@ def random_problems(seed, count):
 
 
 def contenders(problem, device):
-    """Each kernel's favourites that have a chance, and one other. They hold predicted times."""
-    rng, ranked = random.Random(repr(problem)), {}
-    for name, route in KERNELS.items():
-        predictions = route.gemm.choose_config.predictions(problem, device)
-        samples = {Sample(name, problem, config, device, us) for us, config in predictions}
-        ranked[name] = sorted(samples, key=lambda sample: sample.microseconds)
-    best = min(samples[0].microseconds for samples in ranked.values())
-    for name, samples in ranked.items():
-        count = _FAVOURITES[KERNELS[name].stage]
-        yield from (sample for sample in samples[:count] if sample.microseconds < 1.5 * best)
-        if others := [sample for sample in samples[count:] if sample.microseconds < 2 * best]:
-            yield rng.choice(others)
+    """A back end's favourites, the best of each other kind that has a chance, and one outsider.
+    They hold predicted times.
+    """
+    rng, by_backend = random.Random(repr(problem)), defaultdict(dict)
+    for (name, route), pads in itertools.product(KERNELS.items(), possible_pads(problem)):
+        for config in route.gemm.choose_config.candidates(padded(problem, pads), device):
+            sample = Sample(name, problem, config, device, pads)
+            by_backend[sample.contest][sample._replace(microseconds=sample.predicted(prices()))] = (
+                None
+            )
+    for samples in by_backend.values():
+        ranked = sorted(samples, key=lambda sample: sample.microseconds)
+        likely = [each for each in ranked if each.microseconds < 1.3 * ranked[0].microseconds]
+        chosen = [*ranked[:_FAVOURITES], rng.choice(ranked[: 2 * len(likely)])]
+        for kind in _KINDS:
+            chosen += {kind(each): each for each in reversed(likely)}.values()
+        yield from dict.fromkeys(chosen)
 
 
 def measure(samples):
@@ -78,6 +91,7 @@ def _compile(sample):
 
 @functools.lru_cache(maxsize=1)
 def _bench(problem, device):
+    torch.cuda.empty_cache()  # only this frees the workspaces of old graphs
     layout = "nt" if problem.b_transposed else "nn"
     workload = Workload(Product((problem.m, problem.n, problem.k), problem.dtype, layout), device)
     return functools.cache(workload.operands), ProductChecker(
@@ -89,7 +103,9 @@ def _check_and_time(sample):
     device = torch.device("cuda", torch.cuda.current_device())
     operands, checker = _bench(sample.problem, device)
     (a, b), out = operands(0)
-    product = forced(KERNELS[sample.kernel], a, b, out.fill_(torch.nan), config=sample.config)
+    product = forced(
+        KERNELS[sample.kernel], a, b, out.fill_(torch.nan), config=sample.config, pads=sample.pads
+    )
     product.run(a, b, out)
     checker.compare(out)
 

@@ -2,6 +2,7 @@
 
 import csv
 import dataclasses
+import functools
 import gzip
 import io
 from typing import NamedTuple
@@ -10,10 +11,14 @@ import torch
 
 from gemm_suite.files import write_atomically
 from gemm_suite.triton_kernels.common.config import Config
+from gemm_suite.triton_kernels.common.cost import copy_microseconds, microseconds
 from gemm_suite.triton_kernels.common.device import Device
+from gemm_suite.triton_kernels.common.needs import FITTED
 from gemm_suite.triton_kernels.common.problem import Problem
-from gemm_suite.triton_kernels.common.tuning import Tuned
+from gemm_suite.triton_kernels.common.tuning import Tuned, padded
+from gemm_suite.triton_kernels.common.work import copies_of
 from tests.command import ROOT
+from tests.offline.compiling import empty
 from tests.routes import ROUTES
 
 PUBLISHED = ROOT / "results/nvidia-h100-80gb-hbm3/calibration.csv.gz"
@@ -23,6 +28,7 @@ KERNELS = {
     if isinstance(route.gemm.choose_config, Tuned)
 }
 _PROBLEM = ("m", "n", "k", "b_transposed")
+_PADS = ("pads_a", "pads_b")
 _CONFIG, _DEVICE = ([field.name for field in dataclasses.fields(x)] for x in (Config, Device))
 
 
@@ -31,6 +37,7 @@ class Sample(NamedTuple):
     problem: Problem
     config: Config
     device: Device
+    pads: tuple[bool, bool]
     microseconds: float = 0.0
 
     @property
@@ -39,7 +46,16 @@ class Sample(NamedTuple):
 
     @property
     def work(self):
-        return KERNELS[self.kernel].gemm.choose_config.work(self.problem, self.config, self.device)
+        tuned = KERNELS[self.kernel].gemm.choose_config
+        return tuned.work(padded(self.problem, self.pads), self.config, self.device)
+
+    @property
+    def copies(self):
+        return copies_of(self.problem, self.pads, self.device)
+
+    def predicted(self, prices):
+        costs = prices[self.kernel]
+        return microseconds(self.work, costs) + copy_microseconds(self.copies, costs)
 
     @property
     def contest(self):
@@ -47,19 +63,21 @@ class Sample(NamedTuple):
         return self.kernel.partition(".")[0], self.problem
 
 
+@functools.cache
 def problem_of(m, n, k, b_transposed):
-    dtype = torch.bfloat16
-    return Problem(m, n, k, dtype, dtype, bool(b_transposed), aligned_output=True)
+    """Of contiguous bf16 matrices."""
+    a, b, out = (empty(*sides, torch.bfloat16) for sides in ((m, k), (k, n), (m, n)))
+    return FITTED.problem(a, b.as_strided((k, n), (1, k)) if b_transposed else b, out)
 
 
 def save(samples, path):
     text = io.StringIO()
     writer = csv.writer(text)
-    writer.writerow(["kernel", "microseconds", *_PROBLEM, *_CONFIG, *_DEVICE])
-    for kernel, problem, config, device, microseconds in samples:
+    writer.writerow(["kernel", "microseconds", *_PROBLEM, *_CONFIG, *_DEVICE, *_PADS])
+    for kernel, problem, config, device, pads, us in samples:
         sizes = (getattr(problem, name) for name in _PROBLEM)
-        numbers = (*sizes, *vars(config).values(), *vars(device).values())
-        writer.writerow([kernel, f"{microseconds:.5g}", *map(int, numbers)])
+        numbers = (*sizes, *vars(config).values(), *vars(device).values(), *pads)
+        writer.writerow([kernel, f"{us:.5g}", *map(int, numbers)])
     write_atomically(path, gzip.compress(text.getvalue().encode(), mtime=0))
 
 
@@ -76,6 +94,5 @@ def _sample(row):
         return {name: int(row[name]) for name in names if name in row}
 
     problem, config = problem_of(**fields(_PROBLEM)), Config(**fields(_CONFIG))
-    return Sample(
-        row["kernel"], problem, config, Device(**fields(_DEVICE)), float(row["microseconds"])
-    )
+    device, pads = Device(**fields(_DEVICE)), tuple(map(bool, fields(_PADS).values()))
+    return Sample(row["kernel"], problem, config, device, pads, float(row["microseconds"]))

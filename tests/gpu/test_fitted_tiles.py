@@ -20,14 +20,14 @@ from tests.routes import forced
 SHAPES = [(7, 4104, 1096), (203, 1001, 2056), (1100, 4100, 136), (4200, 4104, 584)]
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(6))
 @pytest.mark.parametrize("shape", SHAPES, ids=str)
 @pytest.mark.parametrize("kernel", KERNELS)
 def test_a_random_candidate_in_a_random_form(kernel, shape, seed):
     route, rng = KERNELS[kernel], random.Random(f"{kernel}{shape}{seed}")
     dtype = supported_dtype(route.gemm, rng.choice(route.gemm.dtypes))
     b_transposed, a_transposed = seed % 2 == 0, seed == 3
-    problem = Problem(*shape, dtype, dtype, b_transposed, a_transposed)
+    problem = Problem(*shape, dtype, dtype, b_transposed, a_transposed, alignments=(16, 16))
     config = rng.choice(list(route.gemm.choose_config.candidates(problem, this_device())))
     a, b = framed_inputs(*shape, dtype, b_transposed, a_transposed=a_transposed)
 

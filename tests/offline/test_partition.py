@@ -24,7 +24,7 @@ devices = st.builds(lambda sms: dataclasses.replace(H100, sm_count=sms), st.inte
 
 @given(problems, devices)
 def test_persistent_blocks_come_in_whole_clusters_that_fit(problem, device):
-    blocks = Persistent().blocks(problem, dataclasses.replace(TILES, cluster=2), device)
+    blocks = Persistent().blocks(problem, dataclasses.replace(TILES, cluster_m=2), device)
     assert blocks % 2 == 0
     assert 2 <= blocks <= device.sm_count
 

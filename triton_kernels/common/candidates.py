@@ -2,120 +2,142 @@
 
 import functools
 from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
 
 from .config import Config, ceil_div
 from .device import Device
+from .layout import LINE
 from .problem import Problem
 
 _ANY_HEIGHT = range(16, 257, 16)
 _POWERS_OF_TWO = (16, 32, 64, 128, 256)
 _TWO_PARTS = (16, 32, 48, 64, 80, 96, 128, 144, 160, 192, 256)
 _TALLEST = {64: 256, 128: 256, 192: 192, 256: 128}
-"""By width: what the registers hold."""
+"""For swapped tiles, by width: what the registers hold."""
+
+_ALONE = ((1, 1),)
+_PAIRS = (*_ALONE, (1, 2), (2, 1))
+_QUADS = (*_PAIRS, (2, 2), (1, 4), (4, 1))
+
+
+class _Tiling(NamedTuple):
+    bm: int
+    bn: int
+    cluster_m: int
+    cluster_n: int
+    tiles: int
 
 
 def fitted_tiles(problem: Problem, device: Device) -> Iterator[Config]:
-    return _persistent(problem, device, _ANY_HEIGHT, (64, 128, 192, 256), multicasts=True)
+    for tiling in _tilings(problem, device, _ANY_HEIGHT, (64, 128, 192, 256), _QUADS):
+        yield from _persistent(
+            problem, device, tiling, deferring_buffers=4 if tiling.bn <= 128 else 2
+        )
 
 
 def two_part_tiles(problem: Problem, device: Device) -> Iterator[Config]:
     """For Triton, whose tensors have powers of two for sizes."""
-    return _persistent(problem, device, _TWO_PARTS, (64, 128, 192), multicasts=False)
+    for tiling in _tilings(problem, device, _TWO_PARTS, (64, 128, 192), _ALONE):
+        yield from _persistent(problem, device, tiling, deferring_buffers=2)
 
 
 def cluster_ranges(problem: Problem, device: Device) -> Iterator[Config]:
-    for bm, bn, tiles in _tiles(problem, device, _ANY_HEIGHT, (64, 128)):
+    for tiling in _tilings(problem, device, _ANY_HEIGHT, (64, 128), _QUADS, ranges=2):
         for splits in (2, 3, 4, 6, 8):
-            if splits == 2 or tiles * splits <= device.sm_count:
-                yield from _rings(problem, device, bm, bn, tiles, splits, swapped=True)
+            fits = tiling.tiles * splits <= device.sm_count
+            if splits * tiling.cluster_m * tiling.cluster_n <= 8 and (fits or splits == 2):
+                yield from _rings(problem, device, tiling, splits, swapped=True)
 
 
 def swapped_ranges(problem: Problem, device: Device) -> Iterator[Config]:
-    for bm, bn, tiles in _tiles(problem, device, _POWERS_OF_TWO, (64, 128)):
-        for splits in _split_counts(device, tiles, fewest=1):
-            yield from _rings(problem, device, bm, bn, tiles, splits, swapped=True, most_stages=8)
+    for tiling in _tilings(problem, device, _POWERS_OF_TWO, (64, 128), _ALONE):
+        for splits in _split_counts(device, tiling, fewest=1):
+            yield from _rings(problem, device, tiling, splits, most_stages=8, swapped=True)
 
 
-def plain_ranges(problem: Problem, device: Device) -> Iterator[Config]:
-    for bm, bn, tiles in _tiles(problem, device, (64, 128), (64, 128, 256), swapped=False):
+def plain_ranges(
+    problem: Problem, device: Device, clusters: Iterable[tuple[int, int]] = _ALONE
+) -> Iterator[Config]:
+    for tiling in _tilings(problem, device, (64, 128), (64, 128, 256), clusters, ranges=2):
         # Two even where one would fill the GPU, or the benchmark would not show what a split costs.
-        for splits in _split_counts(device, tiles, fewest=2):
-            yield from _rings(problem, device, bm, bn, tiles, splits, swapped=False, most_stages=12)
+        for splits in _split_counts(device, tiling, fewest=2):
+            yield from _rings(problem, device, tiling, splits, most_stages=12, swapped=False)
+
+
+def multicast_ranges(problem: Problem, device: Device) -> Iterator[Config]:
+    return plain_ranges(problem, device, _QUADS)
 
 
 def _persistent(
-    problem: Problem,
-    device: Device,
-    heights: Iterable[int],
-    widths: Iterable[int],
-    multicasts: bool,
+    problem: Problem, device: Device, tiling: _Tiling, deferring_buffers: int
 ) -> Iterator[Config]:
-    for bm, bn, tiles in _tiles(problem, device, heights, widths):
-        defers = tiles > device.sm_count
-        # A warpgroup's epilogue has two buffers of 4 KB. To defer its stores it may take four.
-        buffers = bn // 64 * (16384 if defers and bn <= 128 and multicasts else 8192)
-        shares_a = multicasts and defers and bm >= 128 and bn >= 128
-        for cluster in (1, 2) if shares_a else (1,):
-            switches = {"swapped": True, "defers_stores": defers, "cluster": cluster}
-            yield from _rings(problem, device, bm, bn, tiles, 1, reserved=buffers, **switches)
+    defers = tiling.tiles > device.sms_for_clusters_of(tiling.cluster_m * tiling.cluster_n)
+    epilogue_bytes = tiling.bn // 64 * 4096 * (deferring_buffers if defers else 2)
+    return _rings(problem, device, tiling, 1, epilogue_bytes, swapped=True, defers_stores=defers)
 
 
-def _tiles(
+def _tilings(
     problem: Problem,
     device: Device,
     heights: Iterable[int],
     widths: Iterable[int],
-    swapped: bool = True,
-) -> Iterator[tuple[int, int, int]]:
-    """Height, width and count. Of the heights that need as many rows of tiles, only the lowest."""
+    clusters: Iterable[tuple[int, int]],
+    ranges: int = 1,
+) -> Iterator[_Tiling]:
+    """Of the heights that need as many rows of tiles, only the lowest."""
+    m, n, is_aligned = problem.m, problem.n, min(problem.alignments) == LINE
     heights = [bm for bm in heights if bm % 64 == 0 or not problem.a_transposed]
     for bn in widths:
-        by_rows = {
-            ceil_div(problem.m, bm): bm
-            for bm in reversed(heights)
-            if bm <= _TALLEST[bn] or not swapped
-        }
-        for rows, bm in by_rows.items():
-            tiles = rows * ceil_div(problem.n, bn)
-            # Small tiles load more for each sum. They pay only where they fill an idle GPU.
-            is_large = bm * bn >= min(problem.m, 128) * min(problem.n, 128)
-            if is_large or tiles <= 2 * device.sm_count or rows == 1:
-                yield bm, bn, tiles
+        for down, across in clusters:
+            if n <= bn * (across - 1):
+                continue
+            # Each sharer of A loads a multiple of 8 rows.
+            fitting = (
+                bm for bm in reversed(heights) if bm <= _TALLEST[bn] and bm % (8 * across) == 0
+            )
+            for rows, bm in {ceil_div(m, bm * down) * down: bm for bm in fitting}.items():
+                count = rows * ceil_div(n, bn * across) * across
+                waves = count * ranges / device.sm_count
+                # Small tiles load more for each sum. They pay only where they fill an idle GPU.
+                is_large = bm * bn >= min(m, 128) * min(n, 128) or rows == 1
+                # Multicast relieves the L2, and clusters of four leave SMs unused.
+                is_useful = down * across == 1 or (
+                    m > max(bm * (down - 1), 16)
+                    and (waves <= 1 or (ranges == 1 and (down * across == 2 or not is_aligned)))
+                )
+                if is_useful and (is_large or waves <= 2 * ranges):
+                    yield _Tiling(bm, bn, down, across, count)
 
 
-def _split_counts(device: Device, tiles: int, fewest: int) -> set[int]:
-    most = min(device.sm_count // tiles, 32)
+def _split_counts(device: Device, tiling: _Tiling, fewest: int) -> set[int]:
+    most = min(device.sms_for_clusters_of(tiling.cluster_m * tiling.cluster_n) // tiling.tiles, 32)
     return {max(fewest, count) for count in (fewest, most // 2, most)}
 
 
 def _rings(
     problem: Problem,
     device: Device,
-    bm: int,
-    bn: int,
-    tiles: int,
+    tiling: _Tiling,
     splits: int,
-    *,
-    reserved: int = 0,
+    reserved_bytes: int = 0,
     most_stages: int = 16,
-    **switches: int,
+    **switches: bool,
 ) -> Iterator[Config]:
     """Steps of either depth, in an SM's shared memory or in the half that leaves room beside it."""
-    may_halve = tiles * splits <= device.sm_count and bm + bn <= 128
+    side = tiling.bm + tiling.bn
+    may_halve = tiling.tiles * splits <= device.sm_count and side <= 128
     for bk in (64, 128):
-        counts = {
-            min((room - reserved - 1024) // ((bm + bn) * bk * 2), most_stages)
-            for room in (device.shared_bytes, device.shared_bytes // 2 if may_halve else 0)
-        }
-        for stages in sorted(counts):
-            if stages >= 4 or (bk == 64 and stages == 3):
+        for room in (device.shared_bytes, device.shared_bytes // 2)[: 1 + may_halve]:
+            stages = min((room - reserved_bytes - 1024) // (side * bk * 2), most_stages)
+            if stages >= 3:
                 ranges = min(splits, ceil_div(problem.k, bk))
-                yield _config(bm, bn, bk, stages, ranges, **switches)
+                yield _config(*tiling[:4], bk, stages, ranges, **switches)
 
 
 @functools.cache
-def _config(bm: int, bn: int, bk: int, stages: int, splits: int, **switches: bool) -> Config:
+def _config(
+    bm: int, bn: int, down: int, across: int, bk: int, stages: int, splits: int, **switches: Any
+) -> Config:
     warps, group_m = (bn if switches["swapped"] else bm) // 16, 8 if bm > 128 else 16
-    return Config(
-        bm, bn, bk, warps, stages, group_m, splits=splits, dependent_launch=True, **switches
-    )
+    sizes = bm, bn, bk, warps, stages, group_m, down, across, splits
+    return Config(*sizes, dependent_launch=True, **switches)

@@ -25,8 +25,10 @@ class Config:
     """Pipeline depth: how many steps' slabs of A and B shared memory holds."""
     group_m: int = 1
     """Rows of tiles in one band of the swizzled tile order."""
-    cluster: int = 1
-    """Blocks that share their slabs of B, or if `swapped` of A."""
+    cluster_m: int = 1
+    """Blocks one above the other that share their slabs of B."""
+    cluster_n: int = 1
+    """Blocks side by side that share their slabs of A."""
     splits: int = 1
     """Ranges of K, for the kernels that cut it."""
     swapped: bool = False
@@ -48,13 +50,17 @@ class Config:
         chosen = (f.name for f in fields(self) if getattr(self, f.name) != f.default)
         return " ".join(f"{name}={getattr(self, name)}" for name in chosen)
 
+    @property
+    def cluster(self) -> int:
+        return self.cluster_m * self.cluster_n
+
     def constants(self) -> dict[str, object]:
         """Under the names that kernels use."""
         return {name.upper(): int(value) for name, value in vars(self).items()}
 
     def grid(self, rows: int, cols: int) -> tuple[int, int]:
-        """In whole clusters, whose tiles lie one above the other, or if swapped side by side."""
-        down, across = (1, self.cluster) if self.swapped else (self.cluster, 1)
+        """Of tiles, in whole clusters."""
+        down, across = self.cluster_m, self.cluster_n
         return ceil_div(rows, self.bm * down) * down, ceil_div(cols, self.bn * across) * across
 
     def tile_count(self, rows: int, cols: int) -> int:

@@ -11,6 +11,7 @@ from .layout import aligned_length, as_matrix, is_transposed, new_matrix
 from .needs import Needs, why_not_matrix
 from .problem import Problem
 from .routes import Route
+from .tuning import Pads, Tuned
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ def decide(
     device: Device,
 ) -> Decision:
     """For a well-formed, non-empty product. Takes the first route that can do it, or if the cost
-    model knows that one, the fastest of those that it knows.
+    model knows that one, the fastest of those that it knows, with the padding that pays.
     """
     if a.dtype != torch.float32:
         precision = "ieee"
@@ -77,34 +78,36 @@ def decide(
 
     reason = None
     predictions: list[tuple[float, Decision]] = []
-    staged = functools.cache(lambda needs: _staged(needs, a, b, target))
+    staged = functools.cache(lambda needs, pads: _staged(needs, a, b, target, pads))
     for route in routes:
         gemm = route.gemm
         if not route.serves((*target.shape, len(b)), a.dtype, precision):
             continue
-        problem, a_staging, b_staging = staged(gemm.needs)
+        problem, a_staging, b_staging = staged(gemm.needs, (False, False))
         reason = gemm.why_not_on(problem, device)
         if reason := reason or gemm.needs.why_not_output(problem.n, out_dtype, target):
             continue
-        decision = Decision(route, device, problem, a_staging, b_staging, in_place)
-        if (microseconds := route.microseconds(problem, device)) is None:
-            if not predictions:
-                return decision
-            break
-        predictions.append((microseconds, decision))
+        if not isinstance(gemm.choose_config, Tuned):
+            if predictions:
+                break
+            return Decision(route, device, problem, a_staging, b_staging, in_place)
+        for microseconds, pads in gemm.choose_config.paddings(problem, device):
+            problem, a_staging, b_staging = staged(gemm.needs, pads)
+            decision = Decision(route, device, problem, a_staging, b_staging, in_place)
+            predictions.append((microseconds, decision))
     if not predictions:
         raise ValueError(reason)  # the last route's, which is the most portable
     return min(predictions, key=lambda prediction: prediction[0])[1]
 
 
 def _staged(
-    needs: Needs, a: torch.Tensor, b: torch.Tensor, out: torch.Tensor
+    needs: Needs, a: torch.Tensor, b: torch.Tensor, out: torch.Tensor, pads: Pads
 ) -> tuple[Problem, Staging | None, Staging | None]:
     matrix, a_staging, b_staging = as_matrix(a), None, None
-    if matrix is None or needs.why_not_a(matrix):
+    if matrix is None or pads[0] or needs.why_not_a(matrix):
         a_staging = _staging(a, needs.takes_transposed_a, needs)
         matrix = a_staging.new(torch.empty_like(a, device="meta"))
-    if needs.why_not_b(b):
+    if pads[1] or needs.why_not_b(b):
         b_staging = _staging(b, needs.takes_transposed_b, needs)
         b = b_staging.new(torch.empty_like(b, device="meta"))
     return needs.problem(matrix, b, out), a_staging, b_staging

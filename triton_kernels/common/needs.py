@@ -5,7 +5,15 @@ from dataclasses import dataclass, replace
 import torch
 
 from .device import Device
-from .layout import ROW_ALIGNMENT, as_stored, has_aligned_rows, is_row_major, is_transposed, pitch
+from .layout import (
+    ROW_ALIGNMENT,
+    as_stored,
+    has_aligned_rows,
+    is_row_major,
+    is_transposed,
+    is_whole_vectors,
+    pitch,
+)
 from .problem import DTYPE_NAMES, Problem
 
 
@@ -37,12 +45,11 @@ class Needs:
 
     def problem(self, a: torch.Tensor, b: torch.Tensor, out: torch.Tensor) -> Problem:
         """As this kernel sees these matrices. A single column passes for both layouts."""
-        whole_vectors = out.shape[1] * out.itemsize % ROW_ALIGNMENT == 0
         return replace(
             Problem.of(a, b, out),
             a_transposed=self.takes_transposed_a and is_transposed(a),
             b_transposed=self.takes_transposed_b and is_transposed(b),
-            aligned_output=self.adapts_to_output and whole_vectors and has_aligned_rows(out),
+            aligned_output=self.adapts_to_output and is_whole_vectors(out),
         )
 
     def why_not_a(self, a: torch.Tensor) -> str | None:

@@ -32,7 +32,7 @@ class Persistent(Partition):
             super().blocks(problem, config, device),
             device.sms_for_clusters_of(config.cluster),
         )
-        if problem.m <= config.bm:  # bound by DRAM, which every SM helps to keep busy
+        if problem.m <= config.bm < 128:  # bound by DRAM, which every SM helps to keep busy
             return min(tiles, sms)
         # More would finish no sooner, and even waves share more of their slabs through the L2.
         return ceil_div(tiles // config.cluster, ceil_div(tiles, sms)) * config.cluster

@@ -100,6 +100,6 @@ def arguments(call: Call) -> tuple[object, ...]:
     )
 
 
-choose_config = best_fit(Config(bm=128, bn=256, bk=64, warps=8, stages=4, group_m=8, cluster=2))
+choose_config = best_fit(Config(bm=128, bn=256, bk=64, warps=8, stages=4, group_m=8, cluster_m=2))
 
 matmul = TritonGemm(TMA_LOADS_AND_STORES, choose_config, gemm_multicast, arguments)

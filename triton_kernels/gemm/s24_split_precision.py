@@ -31,7 +31,7 @@ from ..gluon_pipeline import (
 )
 from ..launch import Launch, TritonGemm, elementwise
 from ..layouts import put
-from ..matrix import Matrix, load_tile, store_tile, with_padding
+from ..matrix import Matrix, in_whole_vectors, load_tile, store_tile
 from ..tile_order import grouped_order, row_major_order
 from ..tma import descriptor
 
@@ -162,9 +162,9 @@ def split_into_terms(
     limit = tl.where(is_infinite, 1.0, LARGEST_TERM)
     first = tl.clamp(whole, -limit, limit).to(tl.bfloat16)
     second = tl.where(is_infinite, 0.0, whole - first).to(tl.bfloat16)
-    store_tile(with_padding(high), rows, cols, first)
-    store_tile(with_padding(middle), rows, cols, second)
-    store_tile(with_padding(low), rows, cols, whole - first - second)
+    store_tile(in_whole_vectors(high), rows, cols, first)
+    store_tile(in_whole_vectors(middle), rows, cols, second)
+    store_tile(in_whole_vectors(low), rows, cols, whole - first - second)
 
 
 class _SplitFirst(TritonGemm):

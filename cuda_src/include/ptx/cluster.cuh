@@ -51,14 +51,13 @@ __device__ inline void arrive_in_block(const Mbarrier& barrier, int rank) {
       : "memory");
 }
 
-// Like tma_load, but one read lands at this address, and reports to this barrier, in all BLOCKS.
-template <int BLOCKS>
-__device__ void tma_multicast(unsigned shared, const TensorMap& map, int row, int col,
-                              Mbarrier& landed) {
-  constexpr unsigned short ALL = (1 << BLOCKS) - 1;
+// Like tma_load, but one read lands at this address, and reports to this barrier, in every block
+// whose rank has its bit set.
+__device__ inline void tma_multicast(unsigned shared, const TensorMap& map, int row, int col,
+                                     Mbarrier& landed, unsigned short ranks) {
   asm volatile(
       "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes"
       ".multicast::cluster [%0], [%1, {%2, %3}], [%4], %5;" ::"r"(shared),
-      "l"(&map), "r"(col), "r"(row), "r"(landed.address()), "h"(ALL)
+      "l"(&map), "r"(col), "r"(row), "r"(landed.address()), "h"(ranks)
       : "memory");
 }

@@ -12,7 +12,11 @@ from gemm_suite.cuda.gemm import (
     tma_loads_and_fused_stores,
     tma_loads_and_stores,
 )
-from gemm_suite.triton_kernels.common.candidates import cluster_ranges, fitted_tiles, plain_ranges
+from gemm_suite.triton_kernels.common.candidates import (
+    cluster_ranges,
+    fitted_tiles,
+    multicast_ranges,
+)
 from gemm_suite.triton_kernels.common.config import Config, best_fit
 from gemm_suite.triton_kernels.common.needs import (
     FITTED,
@@ -75,7 +79,7 @@ LADDER = (
     Stage(
         CudaGemm(
             TMA_LOADS_AND_STORES,
-            best_fit(replace(_TILES, stages=4, cluster=2, group_m=8)),
+            best_fit(replace(_TILES, stages=4, cluster_m=2)),
             "s19_multicast",
             tma_loads_and_stores,
             partition=Persistent(),
@@ -89,7 +93,7 @@ LADDER = (
     Stage(
         CudaSplitK(
             _ANY_LOADS,
-            Tuned("cuda.split_k", plain_ranges),
+            Tuned("cuda.split_k", multicast_ranges),
             "s20_split_k",
             tma_loads,
             partition=SplitK(),
