@@ -10,6 +10,7 @@ import torch
 import gemm_suite
 from gemm_suite.analysis.runs import PUBLIC_STAGES
 from gemm_suite.triton_kernels.common.problem import DTYPE_NAMES, Problem
+from gemm_suite.triton_kernels.common.tuning import Tuned
 from tests.gpu.requirements import this_device
 from tests.routes import FUSING, ROUTES, forced
 
@@ -33,7 +34,7 @@ def inputs_for(kernel, m, n, k):
 
 
 def launch_route(name, route, m, n, k):
-    """In the forms that only the public functions use: A transposed, all fused, and padded."""
+    """In the forms that only the public functions use: A transposed, fused, padded, multicast."""
     dtype = route.gemm.dtypes[0]
     if not (reason := route.gemm.why_not_on(Problem(m, n, k, dtype, dtype), this_device())):
         sizes = (k, m), (k, n), (m, k), (n, k), (n,), (m, n), (m, n)
@@ -45,6 +46,10 @@ def launch_route(name, route, m, n, k):
             forced(route, x, weight.T, out, "gelu").run(x, weight.T, out, bias, kept)
         ragged = x[:, 1:].contiguous(), weight[1:, 1:].contiguous().T, kept[:, 1:].contiguous()
         forced(route, *ragged).run(*ragged)
+        if isinstance(tuned := route.gemm.choose_config, Tuned):
+            configs = tuned.candidates(Problem.of(x, weight.T, out), this_device())
+            sharing = max(configs, key=lambda config: (config.cluster, config.splits))
+            forced(route, x, weight.T, out, config=sharing).run(x, weight.T, out)
         torch.cuda.synchronize()
     print("route", name, reason or "ran", flush=True)
 

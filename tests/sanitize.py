@@ -13,19 +13,20 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
-from gemm_suite.triton_kernels.gemm.s17_warp_specialized import gemm_warp_specialized
+from gemm_suite.registry.stages import STAGES
 from tests.launch_each import STAGE_NAMES, add_stages_argument
 
 TOOLS = ("racecheck", "memcheck", "synccheck")
 # Deep enough for split-K and stream-K to share tiles, and wide enough for the largest tiles.
 SHAPES = ("136 264 1040", "1160 2064 80")
+GLUON_PRODUCERS = ("warp_specialized", "fitted_tiles", "split_precision")
 
 
-def handover_lines():
-    """Where Triton's own code starts and stops the Gluon producer. See docs/architecture.md."""
-    lines, first = inspect.getsourcelines(gemm_warp_specialized.fn)
+def handover_lines(stage):
+    """Where Triton's own code starts and stops a Gluon producer. See docs/architecture.md."""
+    lines, first = inspect.getsourcelines(STAGES[stage].triton.kernel.fn)
     return {
-        f"s17_warp_specialized.py:{number}"
+        f"{STAGES[stage].cuda.stem}.py:{number}"
         for number, line in enumerate(lines, first)
         if line.lstrip().startswith(("def ", "gl.warp_specialize("))
     }
@@ -36,7 +37,8 @@ def is_clean(log):
     summary = re.search(r"(?:ERROR|RACECHECK) SUMMARY: (\d+)", log)
     races = re.findall(r"Race reported between .*(?:\n=+ +and .*)+", log)
     places = (re.findall(r"access at \S+(?: in (\S+))?", race) for race in races)
-    excused = sum(set(accesses) <= handover_lines() for accesses in places)
+    handovers = list(map(handover_lines, GLUON_PRODUCERS))
+    excused = sum(any(set(accesses) <= lines for lines in handovers) for accesses in places)
     return summary is not None and int(summary[1]) == excused
 
 

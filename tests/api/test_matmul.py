@@ -111,7 +111,8 @@ def test_nan_and_infinity_spread_as_in_torch(api, shape, dtype):
     [(torch.bfloat16, "ieee"), (torch.float32, "ieee"), (torch.float32, "tf32")],
 )
 def test_no_layout_is_copied(gpu_api, dtype, precision, layout):
-    a, b = framed_inputs(2048, 2048, 256, dtype, layout[1] == "t", a_transposed=layout[0] == "t")
+    a, b = gpu_api.integers(2048, 256, dtype=dtype), gpu_api.integers(256, 2048, dtype=dtype)
+    a, b = (x.T.contiguous().T if way == "t" else x for x, way in zip((a, b), layout, strict=True))
     if gpu_api.explain(a, b).stage == "pipelined" and gpu_api.matmul is triton_kernels.matmul:
         pytest.skip("without Gluon, Triton copies transposed fp32 operands")
     out = a.new_empty(2048, 2048)

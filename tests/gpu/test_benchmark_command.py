@@ -61,6 +61,14 @@ def test_a_transpose_is_timed_against_a_copy(tmp_path):
     assert {key.op for key in load_run(*saved(tmp_path)).timings} == {"transpose"}
 
 
+def test_a_fused_row_is_timed_under_sustained_load(tmp_path):
+    work = ("--linear=1024", "--dtype=fp16", "--sustained", "-k", "linear-cuda")
+    done = run_pytest(*work, f"--benchmark-storage={tmp_path}")
+    assert "1 passed" in done.stdout, done.stdout
+    (key,) = load_run(*saved(tmp_path)).timings
+    assert key.id == "fp16-1024x1024x1024-gelu_tanh-sustained-linear-cuda"
+
+
 def test_a_faulting_kernel_stops_the_run_and_is_named(run, tmp_path):
     done = run("--benchmark-only", sabotage="fault")
     assert done.returncode == 1, done.stdout

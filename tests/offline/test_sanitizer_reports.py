@@ -4,7 +4,7 @@ import pytest
 
 from tests.sanitize import handover_lines, is_clean
 
-START, STOP = handover_lines()
+START, STOP = handover_lines("warp_specialized")
 IN_THE_LOOP = "s17_warp_specialized.py:47"
 
 
