@@ -9,11 +9,11 @@ import torch
 from gemm_suite.triton_kernels.common.cost import Costs, copy_microseconds, microseconds
 from gemm_suite.triton_kernels.common.work import Copies, Work
 
-_STEPS = 1500
+_STEPS = 1000
 _TOLERATED_ERROR = 0.02
 _SOFTNESS = 0.015  # of the choice, so that its regret has a gradient
-_REGRET_WEIGHT = 2.0
-_PULL_TO_START = 2e-4  # for the prices that few samples depend on
+_PULL_TO_START = 1e-3  # for the prices that few samples depend on
+_PULL_TOGETHER = 1e-2  # the kernels run on the same hardware
 
 
 class Score(NamedTuple):
@@ -25,39 +25,57 @@ class Score(NamedTuple):
 
 def fit(samples):
     """Prices by kernel. They are to predict times, and above all which config is fastest."""
-    samples = sorted(samples, key=lambda sample: sample.kernel)
-    works = {name: _stacked(members) for name, members in _grouped(samples, "kernel").items()}
+    kernels = sorted(_grouped(samples, "kernel"))
+    is_kernel = torch.tensor([[each.kernel == name for each in samples] for name in kernels])
+    work = Work(*torch.tensor([sample.work for sample in samples]).double().T.contiguous())
+    copies = Copies(*torch.tensor([sample.copies for sample in samples]).double().T)
+    loss_of = _loss_on(samples)
+
+    start = torch.tensor(Costs()).double().log()[:, None]  # logarithms keep prices positive
+    common = start.clone().requires_grad_()
+    own = start.new_zeros(len(start), len(kernels), requires_grad=True)
+    optimizer = torch.optim.Adam([{"params": common, "lr": 0.05}, {"params": own, "lr": 0.02}])
+    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, _STEPS)
+    for step in range(_STEPS):
+        costs = Costs(*(common + own).exp() @ is_kernel.double())
+        error, regret = loss_of(microseconds(work, costs) + copy_microseconds(copies, costs))
+        pull = _PULL_TO_START * (common - start).square() + _PULL_TOGETHER * own.square()
+        optimizer.zero_grad()
+        (error + min(1, 2 * step / _STEPS) * regret + pull.mean()).backward()
+        optimizer.step()
+        schedule.step()
+    return {
+        name: Costs(*(float(f"{price:.4g}") for price in prices))
+        for name, prices in zip(kernels, (common + own).exp().T.tolist(), strict=True)
+    }
+
+
+def _loss_on(samples):
+    """A function from predicted times to their error, and to the regret of choosing by them."""
     numbers = {contest: i for i, contest in enumerate(_grouped(samples, "contest"))}
     contest = torch.tensor([numbers[sample.contest] for sample in samples])
-    measured = torch.tensor([sample.microseconds for sample in samples]).double().log()
 
     def per_contest(values, reduction):
         empty = values.new_zeros(len(numbers))
         return empty.scatter_reduce(0, contest, values, reduction, include_self=False)[contest]
 
+    measured = torch.tensor([sample.microseconds for sample in samples]).double().log()
     regret = measured - per_contest(measured, "amin")
-    weight = (-4 * regret).exp()
-    start = torch.tensor(Costs()).double().log()
-    logs = start.repeat(len(works), 1).requires_grad_()  # so that prices stay positive
-    optimizer = torch.optim.Adam([logs], lr=0.04)
-    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, _STEPS)
-    for step in range(_STEPS):
-        costs = (Costs(*prices) for prices in logs.exp())
-        predicted = torch.cat(list(map(_predicted, works.values(), costs))).log()
-        error = ((predicted - measured) ** 2 + _TOLERATED_ERROR**2).sqrt()
+    weight = (-2 * regret).exp()
+
+    def size_of(error):
+        return (weight * (error**2 + _TOLERATED_ERROR**2).sqrt()).sum() / weight.sum()
+
+    def loss(times):
+        predicted = times.log()
+        error = predicted - measured
+        # An error that all rivals share changes no choice.
+        among_rivals = error - per_contest(weight * error, "sum") / per_contest(weight, "sum")
         odds = ((per_contest(predicted.detach(), "amin") - predicted) / _SOFTNESS).exp()
         expected_regret = (odds / per_contest(odds, "sum") * regret).sum() / len(numbers)
-        loss = (weight * error).sum() / weight.sum() + _PULL_TO_START * (
-            logs - start
-        ).square().mean()
-        optimizer.zero_grad()
-        (loss + _REGRET_WEIGHT * min(1, 2 * step / _STEPS) * expected_regret).backward()
-        optimizer.step()
-        schedule.step()
-    return {
-        name: Costs(*(float(f"{price:.4g}") for price in prices.tolist()))
-        for name, prices in zip(works, logs.exp(), strict=True)
-    }
+        return size_of(error) / 2 + size_of(among_rivals), expected_regret
+
+    return loss
 
 
 def score(samples, prices):
@@ -77,12 +95,3 @@ def _grouped(samples, attribute):
     for sample in samples:
         groups[getattr(sample, attribute)].append(sample)
     return groups
-
-
-def _stacked(samples):
-    work, copies = zip(*((sample.work, sample.copies) for sample in samples), strict=True)
-    return Work(*torch.tensor(work).double().T), Copies(*torch.tensor(copies).double().T)
-
-
-def _predicted(stacked, costs):
-    return microseconds(stacked[0], costs) + copy_microseconds(stacked[1], costs)

@@ -7,77 +7,97 @@ from typing import NamedTuple
 
 from .work import Copies, Work
 
+_STEP_OVERLAP = 6
+_MEMORY_OVERLAP = 4
+
 
 class Costs(NamedTuple):
     """One kernel's prices for `Work`, in microseconds where they are times. The defaults are where
     calibration starts.
     """
 
-    launch: float = 1.5
-    whole_sm: float = 0.3
-    cluster: float = 0.1
-    products: float = 0.52
+    launch: float = 1.3
+    first_slab: float = 0.3
+    each_stage: float = 0.02
+    cluster: float = 0.05
+    products: float = 0.45
     power: float = 0.15
     """The clock falls as more SMs work."""
-    two_parts: float = 0.02
+    two_parts: float = 0.04
     operand_reads: float = 0.25
-    slab: float = 0.15
-    requests: float = 0.3
-    l2: float = 0.48
+    slab: float = 0.02
+    step: float = 0.08
+    energy: float = 0.03
+    """The clock also falls with the bytes that the L2 delivers."""
+    receiving: float = 0.1
+    misaligned_requests: float = 0.2
+    overhang_a: float = 0.4
+    overhang_b: float = 0.2
+    l2: float = 0.35
     b_weight: float = 1.0
+    multicast: float = 0.6
+    """What a byte costs more if it is sent to several blocks."""
     off_line: float = 0.35
-    off_sector: float = 0.8
-    shares_a: float = 0.01
-    shares_b: float = 0.01
-    step: float = 0.05
-    step_depth: float = 0.05
-    latency: float = 0.8
-    energy: float = 0.04
-    crowding: float = 0.3
-    tile: float = 0.2
-    epilogue: float = 0.3
+    off_sector: float = 0.5
+    scattered_loads: float = 0.4
+    latency: float = 0.7
+    cluster_latency: float = 0.15
+    slot_filling: float = 1.0
+    """This and the next: how many steps' loads, and products, a slot is taken for."""
+    slot_reading: float = 1.5
+    crowding: float = 0.5
+    tile: float = 0.3
+    epilogue: float = 0.8
     last_epilogue: float = 1.0
-    last_stores: float = 1.0
+    last_stores: float = 0.5
     stores_off_sector: float = 0.2
-    read: float = 1.05
-    short_reads: float = 0.02
-    read_misalignment: float = 0.05
-    write: float = 0.7
-    split: float = 0.8
-    each_split: float = 0.02
+    read: float = 1.08
+    reads_off_line: float = 0.03
+    scattered_reads: float = 0.3
+    stranded_reads: float = 0.3
+    write: float = 1.0
+    split: float = 0.4
+    each_split: float = 0.05
     split_sums: float = 1.0
-    partials: float = 0.5
-    step_overlap: float = 8.0
-    memory_overlap: float = 5.0
-    copy_launch: float = 1.3
-    cached_copy: float = 1.0
-    uncached_copy: float = 2.2
+    partials: float = 0.7
+    copy_launch: float = 1.1
+    cached_copy: float = 2.0
+    uncached_copy: float = 2.4
 
 
 def microseconds(w: Work, c: Costs) -> float:
-    misalignment = c.off_line * w.off_line + c.off_sector * w.off_sector
-    loaded = (w.loaded_a + c.b_weight * w.loaded_b) * (1 + misalignment)
-    step = _slowest(
-        c.step_overlap,
-        c.products * w.products * (1 + c.power * w.busy + c.two_parts * w.has_two_parts),
-        c.operand_reads * w.operand_reads + c.slab * w.slab,
-        c.requests * loaded,
-        c.l2 * loaded * w.busy,
-        c.step + c.step_depth * w.depth,
-        c.latency / w.in_flight,
-    )
-    step = step + c.energy * loaded * w.busy + c.shares_a * w.shares_a + c.shares_b * w.shares_b
-    step = step * (1 + c.crowding * w.is_crowded)
-
     stores = 1 + c.stores_off_sector * w.stores_off_sector
-    loops = w.waves * w.steps * step + (w.waves - 1) * (c.tile + c.epilogue * w.sums * stores)
-    reads = c.read + c.short_reads / w.run + c.read_misalignment * misalignment
-    dram = reads * w.read_us + c.write * w.write_us * stores
-    start = c.launch + c.whole_sm * w.takes_whole_sm + c.cluster * w.cluster
+    between_tiles = c.tile + c.epilogue * w.sums * stores
+    loops = w.waves * w.steps * _step(w, c) + (w.waves - 1) * between_tiles
+    uneven = c.scattered_reads * w.scattered + c.stranded_reads * w.stranded
+    read = c.read + c.reads_off_line * w.reads_off_line + uneven
+    dram = read * w.read_us + c.write * w.write_us * stores
+
+    start = c.launch + c.first_slab * w.slab + c.each_stage * w.stages + c.cluster * w.cluster
     end = c.last_epilogue * w.sums + c.last_stores * w.stored * w.busy * stores
     adding = c.split + c.each_split * w.splits + c.split_sums * w.stored * w.waves
     reduction = w.is_split * adding + c.partials * w.partials_us
-    return start + _slowest(c.memory_overlap, loops, dram) + end + reduction
+    return start + _slowest(_MEMORY_OVERLAP, loops, dram) + end + reduction
+
+
+def _step(w: Work, c: Costs) -> float:
+    """One step along K: multiplying, loading, or a slot's round trip through the ring."""
+    of_a = w.loaded_a * (1 + c.multicast * w.shares_a)
+    of_b = w.loaded_b * (1 + c.multicast * w.shares_b) * c.b_weight
+    misaligned = c.off_line * w.off_line + c.off_sector * w.off_sector
+    overhang = c.overhang_a * w.overhang_a + c.overhang_b * w.overhang_b
+    in_tma = c.receiving * w.slab + c.misaligned_requests * misaligned + overhang
+    in_l2 = c.l2 * (of_a + of_b + misaligned) * (w.busy + c.scattered_loads * w.scattered)
+    loading = in_tma + in_l2
+
+    products = c.products * w.products * (1 + c.power * w.busy + c.two_parts * w.has_two_parts)
+    in_shared = c.operand_reads * w.operand_reads + c.slab * w.slab
+    multiplying = _slowest(_STEP_OVERLAP, products, in_shared, c.step)
+
+    latency = c.latency + c.cluster_latency * (w.shares_a + w.shares_b)
+    round_trip = latency + c.slot_filling * loading + c.slot_reading * multiplying
+    step = _slowest(_STEP_OVERLAP, multiplying, loading, round_trip / w.stages)
+    return (step + c.energy * (w.loaded_a + w.loaded_b) * w.busy) * (1 + c.crowding * w.is_crowded)
 
 
 def copy_microseconds(copies: Copies, c: Costs) -> float:

@@ -9,6 +9,8 @@ from typing import Any
 
 import torch
 
+_SMS_IN_GROUP = 16
+
 
 @dataclass(frozen=True)
 class Device:
@@ -30,7 +32,10 @@ class Device:
         """A cluster must fit in one group of SMs. How large those are differs from card to card,
         so beyond pairs this is a cautious estimate.
         """
-        usable = self.sm_count if blocks <= 2 else self.sm_count * 10 // 11
+        if blocks <= 2:
+            return max(self.sm_count - self.sm_count % blocks, blocks)
+        in_group = _SMS_IN_GROUP - _SMS_IN_GROUP % blocks
+        usable = self.sm_count * 10 // 11 * in_group // _SMS_IN_GROUP
         return max(usable - usable % blocks, blocks)
 
     @property

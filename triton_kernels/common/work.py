@@ -21,22 +21,24 @@ class Work(NamedTuple):
     """Of a block, for one tile."""
     busy: float
     """The share of the SMs that work."""
-    depth: float
-    """BK / 64."""
+    scattered: float
+    """The idle share, if the next kernel starts there and so lands unevenly on the SMs' groups."""
+    stranded: float
+    """The idle share of several waves."""
+    stages: float
     products: float
-    """This and the next four are for one step."""
+    """This and the next eight are for one step."""
     operand_reads: float
     slab: float
     loaded_a: float
     """What the block takes from the L2: not its padding, nor what another block sends."""
     loaded_b: float
     off_line: float
-    """This and the next: the share of those rows that start inside a line, or inside a sector."""
+    """This and the next: the part of both whose rows start inside a line, or inside a sector."""
     off_sector: float
-    run: float
-    """How many lines a step reads along B's memory."""
-    in_flight: float
-    """Steps."""
+    overhang_a: float
+    """This and the next: what the TMA fills with zeros, in the tiles that others wait for."""
+    overhang_b: float
     sums: float
     stored: float
     """The sums that lie inside C."""
@@ -44,6 +46,7 @@ class Work(NamedTuple):
     """This and the next two: for the matrices to pass once at DRAM's full rate."""
     write_us: float
     partials_us: float
+    reads_off_line: float
     stores_off_sector: float
     splits: float
     is_split: float
@@ -53,7 +56,6 @@ class Work(NamedTuple):
     """Its other blocks."""
     is_crowded: float
     """Its clusters fit only by putting two blocks on some SMs."""
-    takes_whole_sm: float
     has_two_parts: float
 
 
@@ -73,31 +75,36 @@ def work_of(problem: Problem, config: Config, device: Device, splits_in_cluster:
     sms = device.sms_for_clusters_of(cluster)
     is_crowded = not takes_whole_sm and sms < blocks <= device.sm_count
     waves = 1 if is_crowded else ceil_div(blocks, sms)
+    busy = blocks / waves / device.sm_count
 
     free, owned = (bm, bn) if config.swapped else (bn, bm)
-    rows, cols = m / down, n / across
-    of_a, of_b = rows / config.cluster_n, cols / config.cluster_m
-    a_share, (a_alignment, b_alignment) = of_a / (of_a + of_b), problem.alignments
+    rows, cols, (a_alignment, b_alignment) = m / down, n / across, problem.alignments
     per_row, us_per_byte = bk * 2 / _SLAB_BYTES, 1e6 / device.memory_bandwidth
+    of_a, of_b = rows / config.cluster_n * per_row, cols / config.cluster_m * per_row
+    below = min(down * bm - m, bm / config.cluster_n) / min(down, waves)
+    beside = min(across * bn - n, bn / config.cluster_m) / min(across, waves)
     return Work(
         waves=waves,
         steps=ceil_div(ceil_div(k, bk), splits),
-        busy=blocks / waves / device.sm_count,
-        depth=bk / 64,
+        busy=busy,
+        scattered=(takes_whole_sm and waves == 1 and busy > 0.5) * (1 - busy),
+        stranded=(waves > 1) * (1 - busy),
+        stages=config.stages,
         products=bm * bn * bk / 64 / _TILE_SUMS,
         operand_reads=owned // 64 * (64 + free) * per_row,
         slab=(bm + bn) * per_row,
-        loaded_a=of_a * per_row,
-        loaded_b=of_b * per_row,
-        off_line=1 - (a_share * a_alignment + (1 - a_share) * b_alignment) / LINE,
-        off_sector=a_share * (a_alignment < _SECTOR) + (1 - a_share) * (b_alignment < _SECTOR),
-        run=(bk if problem.b_transposed else bn) / 64,
-        in_flight=config.stages - 1,
+        loaded_a=of_a,
+        loaded_b=of_b,
+        off_line=of_a * (1 - a_alignment / LINE) + of_b * (1 - b_alignment / LINE),
+        off_sector=of_a * (a_alignment < _SECTOR) + of_b * (b_alignment < _SECTOR),
+        overhang_a=below * per_row,
+        overhang_b=beside * per_row,
         sums=bm * bn / _TILE_SUMS,
         stored=rows * cols / _TILE_SUMS,
         read_us=(m + n) * k * 2 * us_per_byte,
         write_us=m * n * problem.out_dtype.itemsize * us_per_byte,
         partials_us=(splits > 1) * splits * m * n * 4 * us_per_byte,
+        reads_off_line=1 - (m * a_alignment + n * b_alignment) / (m + n) / LINE,
         stores_off_sector=n * problem.out_dtype.itemsize % _SECTOR > 0,
         splits=splits,
         is_split=splits > 1,
@@ -105,7 +112,6 @@ def work_of(problem: Problem, config: Config, device: Device, splits_in_cluster:
         shares_b=config.cluster_m > 1,
         cluster=cluster - 1,
         is_crowded=is_crowded,
-        takes_whole_sm=takes_whole_sm,
         has_two_parts=bm & (bm - 1) > 0,
     )
 
