@@ -14,6 +14,7 @@ _TOLERATED_ERROR = 0.02
 _SOFTNESS = 0.015  # of the choice, so that its regret has a gradient
 _PULL_TO_START = 1e-3  # for the prices that few samples depend on
 _PULL_TOGETHER = 1e-2  # the kernels run on the same hardware
+_COPYING = ("copy_launch", "cached_copy", "uncached_copy")  # the same before any kernel
 
 
 class Score(NamedTuple):
@@ -34,6 +35,8 @@ def fit(samples):
     start = torch.tensor(Costs()).double().log()[:, None]  # logarithms keep prices positive
     common = start.clone().requires_grad_()
     own = start.new_zeros(len(start), len(kernels), requires_grad=True)
+    may_differ = torch.tensor([[name not in _COPYING] for name in Costs._fields])
+    own.register_hook(lambda gradient: gradient * may_differ)
     optimizer = torch.optim.Adam([{"params": common, "lr": 0.05}, {"params": own, "lr": 0.02}])
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, _STEPS)
     for step in range(_STEPS):

@@ -54,16 +54,20 @@ def test_partial_sums_stay_within_the_documented_workspace(backend, m, n, k):
 
 
 @pytest.mark.parametrize("backend", APIS)
-def test_rows_are_padded_to_lines_only_where_the_copy_is_repaid(backend):
+def test_rows_are_not_padded_where_the_copy_cannot_be_repaid(backend):
     assert choice(backend, 8192, 8192, 4096).copies == ()
-    assert choice(backend, 8192, 8192, 4104).copies == ("a", "b")
     assert "b" not in choice(backend, 1, 8192, 4104).copies
+
+
+def test_large_products_of_misaligned_rows_are_padded_or_multicast():
+    assert choice("triton", 8192, 8192, 4104).copies == ("a", "b")
+    assert "cluster_" in choice("cuda", 8192, 8192, 4104).config
 
 
 def test_the_prices_predict_the_published_samples(published):
     fitted = score(published, prices())
-    assert fitted.median_error < 0.06
-    assert fitted.mean_regret < 0.03
+    assert fitted.median_error < 0.05
+    assert fitted.mean_regret < 0.02
     assert fitted.mean_regret < score(published, dict.fromkeys(prices(), Costs())).mean_regret
 
 

@@ -24,6 +24,7 @@ class Costs(NamedTuple):
     power: float = 0.15
     """The clock falls as more SMs work."""
     two_parts: float = 0.04
+    three_warpgroups: float = 0.03
     operand_reads: float = 0.25
     slab: float = 0.02
     step: float = 0.08
@@ -90,9 +91,10 @@ def _step(w: Work, c: Costs) -> float:
     in_l2 = c.l2 * (of_a + of_b + misaligned) * (w.busy + c.scattered_loads * w.scattered)
     loading = in_tma + in_l2
 
-    products = c.products * w.products * (1 + c.power * w.busy + c.two_parts * w.has_two_parts)
+    awkward = c.two_parts * w.has_two_parts + c.three_warpgroups * w.has_three_warpgroups
+    products = c.products * w.products * (1 + c.power * w.busy)
     in_shared = c.operand_reads * w.operand_reads + c.slab * w.slab
-    multiplying = _slowest(_STEP_OVERLAP, products, in_shared, c.step)
+    multiplying = _slowest(_STEP_OVERLAP, products, in_shared, c.step) * (1 + awkward)
 
     latency = c.latency + c.cluster_latency * (w.shares_a + w.shares_b)
     round_trip = latency + c.slot_filling * loading + c.slot_reading * multiplying

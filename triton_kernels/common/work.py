@@ -57,6 +57,7 @@ class Work(NamedTuple):
     is_crowded: float
     """Its clusters fit only by putting two blocks on some SMs."""
     has_two_parts: float
+    has_three_warpgroups: float
 
 
 class Copies(NamedTuple):
@@ -113,6 +114,7 @@ def work_of(problem: Problem, config: Config, device: Device, splits_in_cluster:
         cluster=cluster - 1,
         is_crowded=is_crowded,
         has_two_parts=bm & (bm - 1) > 0,
+        has_three_warpgroups=config.warps == 12,
     )
 
 
