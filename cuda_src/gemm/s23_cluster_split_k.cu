@@ -8,7 +8,6 @@
 #include "partial_sums.cuh"
 #include "pipeline.cuh"
 #include "ptx/dependent_launch.cuh"
-#include "ptx/named_barrier.cuh"
 
 // They take the ring's place. The padding spreads a warp's writes over the banks.
 using Sums = float[BM][BN + 4];
@@ -58,14 +57,14 @@ extern "C" __global__ void __launch_bounds__(ALL_THREADS, 1)
   await_earlier_kernels();
 
   Ring<STAGES> position;
+  Accumulators acc;
   if (warp < WARPS) {
-    Accumulators acc;
     pipeline.multiply(position, acc, end - begin, warp);
-    named_barrier<THREADS>(1);  // every warpgroup is done with the ring
-    leave(sums, acc, warp);
   } else if (warp == WARPS && is_elected()) {
     pipeline.fill(position, a, b, tile, begin, end, c.rows <= BM);
   }
+  __syncthreads();  // every warpgroup is done with the ring
+  if (warp < WARPS) leave(sums, acc, warp);
   fence_shared_for_cluster();
   cluster_meet();  // all the sums are there
   add_up_own_part(sums, c, tile, split);
