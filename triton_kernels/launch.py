@@ -4,7 +4,6 @@ import copy
 import functools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from types import SimpleNamespace
 from typing import Any, Self
 
 import torch
@@ -112,14 +111,18 @@ def _with_pointers(argument: Any, found: list[tuple[torch.Tensor, Aim]]) -> Any:
     return argument
 
 
-class _Constants(SimpleNamespace):
-    """Triton hashes them, and makes a name from how they print."""
+class _Constants(str):
+    """Attributes on a string, because Triton hashes a constant, makes a name from how it prints,
+    and gives it to a user's compile hooks as JSON.
+    """
 
-    def __hash__(self) -> int:  # type: ignore[override]
-        return hash(repr(self))
+    def __new__(cls, values: Mapping[str, object]) -> Self:
+        self = super().__new__(cls, "_".join(map(str, values.values())))
+        vars(self).update({name: constexpr(value) for name, value in values.items()})
+        return self
 
     def __repr__(self) -> str:
-        return "_".join(str(x.value) for x in vars(self).values())
+        return str(self)
 
 
 def elementwise(
@@ -152,7 +155,7 @@ class TritonGemm(StageGemm):
         """A kernel that hands its constants on to several roles takes them all as one, `C`."""
         constants = call.config.constants() | call.problem.constants() | changes
         if "C" in self.kernel.arg_names:
-            constants["C"] = _Constants(**{name: constexpr(x) for name, x in constants.items()})
+            constants["C"] = _Constants(constants)
         return Launch.of(self.kernel, call.blocks, arguments, constants, call.device)
 
     def pad(self, x: torch.Tensor, out: torch.Tensor, transposed: bool, device: Device) -> Launch:

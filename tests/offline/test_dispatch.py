@@ -99,6 +99,18 @@ def test_every_triton_stage_compiles_unless_it_needs_another_gluon(name):
         assert compile_transpose(twin, dtype, H100).cubin
 
 
+@pytest.mark.parametrize("name", [name for name in ROUTES if name.startswith("triton")])
+def test_a_users_compile_hook_can_be_told_of_every_triton_kernel(name, monkeypatch):
+    gemm, told = ROUTES[name].gemm, []
+    problem = Problem(4096, 4096, 4096, gemm.dtypes[0], gemm.dtypes[0])
+    if reason := gemm.why_not_on(problem, H100):
+        pytest.skip(reason)
+    monkeypatch.setattr(triton.knobs.runtime, "jit_cache_hook", lambda fn, **_: told.append(fn))
+    gemm.kernel.device_caches.clear()
+    compile_for(gemm, problem, H100)
+    assert gemm.kernel.__name__ in [fn.name for fn in told]
+
+
 def test_another_release_of_triton_gets_no_gluon(monkeypatch):
     monkeypatch.setattr(triton, "__version__", "3.60.0")
     choice = decision("triton", (4096, 4096, 4096), torch.float32, H100).choice()
