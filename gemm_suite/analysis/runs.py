@@ -84,7 +84,8 @@ class Run:
     untimed: Mapping[Key, Untimed]
     keys: Sequence[Key]
     """Of both, in the order in which they ran."""
-    families: Mapping[str, Sequence[Key]]
+    families: Mapping[str, Sequence[str]]
+    """The ids that were selected, also those that a run which stopped early never reached."""
 
 
 def parse_run(document: Mapping[str, Any]) -> Run:
@@ -92,7 +93,6 @@ def parse_run(document: Mapping[str, Any]) -> Run:
     timings = {Key.from_json(b["params"]): _timing(b) for b in document["benchmarks"]}
     untimed = {Key.from_json(u): Untimed(u["outcome"], u["why"]) for u in document["untimed"]}
     position = {name: index for index, name in enumerate(document["order"])}
-    by_id = {key.id: key for key in (*timings, *untimed)}
     return Run(
         date=document["datetime"][:10],
         commit=commit["id"][:12] + (" with changes" if commit["dirty"] else ""),
@@ -101,10 +101,7 @@ def parse_run(document: Mapping[str, Any]) -> Run:
         timings=timings,
         untimed=untimed,
         keys=sorted([*timings, *untimed], key=lambda key: position[key.id]),
-        families={
-            name: [by_id[member] for member in members if member in by_id]
-            for name, members in document.get("families", {}).items()
-        },
+        families=dict(document.get("families", {})),
     )
 
 

@@ -1,0 +1,52 @@
+"""A pytest plugin that runs the whole benchmark command with no GPU, on made-up times."""
+
+import json
+import os
+from dataclasses import dataclass
+
+import torch
+
+from gemm_suite.measuring import session
+from gemm_suite.measuring.bench import Trial
+from gemm_suite.measuring.timing import PairedTiming
+from tests.command import ROOT
+from tests.offline.compiling import H100
+
+SECONDS = {"cuda": 1e-4, "triton": 4e-4, "cublas": 2e-4}
+SLOWDOWN_AT_THE_CAP = 1.5
+
+
+@dataclass(eq=False)
+class Replay:
+    seconds: float
+    rounds = launches = 1
+
+    def sample(self):
+        return self.seconds
+
+    def sustained_sample(self):
+        return self.seconds * SLOWDOWN_AT_THE_CAP
+
+
+class Bench:
+    def __init__(self, job, device):
+        self.job = job
+
+    def why_not(self, kernel):
+        return None
+
+    def prepare(self, kernel):
+        assert str(self.job.shape[0]) != os.environ.get("WRONG_AT_M")
+        replay, reference = Replay(SECONDS[kernel.backend]), Replay(SECONDS["cublas"])
+        return Trial("", 0.0, replay, PairedTiming(replay, reference, self.job.sustained))
+
+
+def pytest_addoption():
+    """The only hook that comes before the project's plugin looks for a GPU."""
+    published = json.loads((ROOT / "results/nvidia-h100-80gb-hbm3/published.json").read_bytes())
+    torch.cuda.is_available = lambda: True
+    torch.cuda.current_device = lambda: 0
+    torch.cuda.synchronize = session.require_room = lambda *_: None
+    session.describe_machine = lambda _: published["machine_info"]
+    session.describe_device = lambda _: H100
+    session.Bench = Bench
