@@ -1,0 +1,59 @@
+"""`--survey`: from the command to its saved run and tables, and the published one."""
+
+import pytest
+
+from gemm_suite.analysis.runs import load_run
+from gemm_suite.analysis.table import WIDTH, format_run
+from tests.command import ROOT, run_pytest
+from tests.offline.stand_in_bench import SECONDS, SLOWDOWN_AT_THE_CAP
+
+
+@pytest.fixture
+def survey(tmp_path):
+    def survey(*arguments, **environment):
+        options = "-p", "tests.offline.stand_in_bench", f"--benchmark-storage={tmp_path}"
+        done = run_pytest("--survey", *options, *arguments, **environment)
+        saved = list(tmp_path.glob("*/*.json"))
+        assert len(saved) == 1, done.stdout
+        return done, load_run(*saved)
+
+    return survey
+
+
+def cells(output, label):
+    line = next(line for line in output.splitlines() if line.startswith(f"{label} "))
+    return [" ".join(cell.split()) for cell in line.split("|")[1:]]
+
+
+def test_every_family_is_saved_and_summed_up(survey):
+    done, run = survey()
+    assert done.returncode == 0, done.stdout
+    assert cells(done.stdout, "random matmul") == ["2.000 2.000 0 of 200", "0.500 0.500 200 of 200"]
+    assert cells(done.stdout, "fused linear") == ["2.000 2.000 0 of 2", "0.500 0.500 2 of 2"]
+    assert cells(done.stdout, "bf16-1x4096x4096-nt matmul") == ["100.00 2.000", "400.00 0.500"]
+    assert done.stdout.endswith("\n".join(format_run(run)) + "\n")
+
+    sustained = [key for key in run.keys if key.sustained]
+    assert [key.id for key in sustained] == run.families["sustained"]
+    for key in sustained:
+        assert run.timings[key].seconds == pytest.approx(SECONDS[key.backend] * SLOWDOWN_AT_THE_CAP)
+
+
+def test_a_family_that_failed_or_was_not_reached_gets_no_mean(survey):
+    done, run = survey("-k", "layouts or small or ragged", "-x", WRONG_AT_M="256")
+    assert done.returncode == 1, done.stdout
+    assert list(run.families) == ["layouts", "small", "ragged"]
+    assert cells(done.stdout, "layouts matmul") == ["2.000 2.000 0 of 3", "0.500 0.500 3 of 3"]
+    assert cells(done.stdout, "small matmul") == ["2 of 3 not timed"] * 2
+    assert cells(done.stdout, "ragged matmul") == ["2 of 2 not timed"] * 2
+
+
+@pytest.mark.parametrize(
+    "path", sorted(ROOT.glob("results/*/survey.json")), ids=lambda p: p.parent.name
+)
+def test_the_survey_page_shows_every_line_of_the_published_one(path):
+    run, page = load_run(path), (ROOT / "results/survey.md").read_text(encoding="utf-8")
+    assert not run.untimed
+    assert "changes" not in run.commit
+    assert [line for line in format_run(run) if line not in page.splitlines()] == []
+    assert max(map(len, format_run(run))) <= WIDTH
