@@ -46,6 +46,9 @@ def decision(backend, shape, dtype, device, precision="ieee"):
     ],
 )
 def test_the_choice_follows_the_shape_and_the_gpu(backend, shape, device, stage, tile):
+    twin = getattr(STAGES[stage], backend)
+    if backend == "triton" and (twin is None or why_no_gluon(twin.kernel)):
+        pytest.skip(f"Triton's {stage} needs another Gluon")
     choice = decision(backend, shape, torch.float16, device).choice()
     assert choice.stage.endswith(stage)
     assert tile in choice.config
