@@ -6,6 +6,8 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
+PUBLISHED_RUN = ROOT / "results/nvidia-h100-80gb-hbm3/published.json"
+PUBLISHED_SURVEYS = sorted(ROOT.glob("results/*/survey.json"))
 
 
 def run_pytest(*arguments, **environment):

@@ -9,7 +9,7 @@ import torch
 from gemm_suite.measuring import session
 from gemm_suite.measuring.bench import Trial
 from gemm_suite.measuring.timing import PairedTiming
-from tests.command import ROOT
+from tests.command import PUBLISHED_RUN
 from tests.offline.compiling import H100
 
 SECONDS = {"cuda": 1e-4, "triton": 4e-4, "cublas": 2e-4}
@@ -42,8 +42,8 @@ class Bench:
 
 
 def pytest_addoption():
-    """The only hook that comes before the project's plugin looks for a GPU."""
-    published = json.loads((ROOT / "results/nvidia-h100-80gb-hbm3/published.json").read_bytes())
+    """This hook comes before the project's plugin looks for a GPU."""
+    published = json.loads(PUBLISHED_RUN.read_bytes())
     torch.cuda.is_available = lambda: True
     torch.cuda.current_device = lambda: 0
     torch.cuda.synchronize = session.require_room = lambda *_: None

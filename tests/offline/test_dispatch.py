@@ -27,6 +27,11 @@ print(*(kernel.stage for kernel in gemm_suite.kernels() if kernel.backend == "tr
 """
 
 
+def require_its_gluon(twin):
+    if reason := why_no_gluon(twin.kernel) if twin else "it imports what this Gluon lacks":
+        pytest.skip(reason)
+
+
 def decision(backend, shape, dtype, device, precision="ieee"):
     m, n, k = shape
     a, b = empty(m, k, dtype), empty(n, k, dtype).T
@@ -46,9 +51,8 @@ def decision(backend, shape, dtype, device, precision="ieee"):
     ],
 )
 def test_the_choice_follows_the_shape_and_the_gpu(backend, shape, device, stage, tile):
-    twin = getattr(STAGES[stage], backend)
-    if backend == "triton" and (twin is None or why_no_gluon(twin.kernel)):
-        pytest.skip(f"Triton's {stage} needs another Gluon")
+    if backend == "triton":
+        require_its_gluon(STAGES[stage].triton)
     choice = decision(backend, shape, torch.float16, device).choice()
     assert choice.stage.endswith(stage)
     assert tile in choice.config
@@ -93,8 +97,7 @@ def test_every_route_compiles_in_its_most_demanding_forms(name):
 @pytest.mark.parametrize("name", [*STAGES, *(f"transpose-{name}" for name in TRANSPOSES)])
 def test_every_triton_stage_compiles_unless_it_needs_another_gluon(name):
     twin = (STAGES.get(name) or TRANSPOSES[name.partition("-")[2]]).triton
-    if reason := why_no_gluon(twin.kernel) if twin else "it imports what this Gluon lacks":
-        pytest.skip(reason)
+    require_its_gluon(twin)
     dtype = twin.dtypes[0]
     if name in STAGES:
         assert compile_for(twin, Problem(4096, 4096, 4096, dtype, dtype), H100).cubin

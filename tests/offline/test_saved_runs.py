@@ -9,7 +9,7 @@ import pytest
 from gemm_suite.analysis.runs import Key, UnreadableRun, load_run, parse_run
 from gemm_suite.analysis.store import RunStore, published_runs
 from gemm_suite.analysis.table import WIDTH, format_changes, format_run
-from tests.command import ROOT
+from tests.command import PUBLISHED_RUN, PUBLISHED_SURVEYS, ROOT
 
 GPU = "NVIDIA H100 80GB HBM3"
 PERSISTENT = Key("matmul", "bf16", (4096, 4096, 4096), "nt", "persistent", "cuda")
@@ -17,7 +17,7 @@ PERSISTENT = Key("matmul", "bf16", (4096, 4096, 4096), "nt", "persistent", "cuda
 
 @pytest.fixture
 def document():
-    return json.loads((ROOT / "results/nvidia-h100-80gb-hbm3/published.json").read_text())
+    return json.loads(PUBLISHED_RUN.read_text())
 
 
 @pytest.fixture
@@ -33,7 +33,11 @@ def row(lines, label):
     return next(line for line in lines if line.startswith(f"{label} "))
 
 
-@pytest.mark.parametrize("path", published_runs(ROOT / "results"), ids=lambda p: p.parent.name)
+@pytest.mark.parametrize(
+    "path",
+    [*published_runs(ROOT / "results"), *PUBLISHED_SURVEYS],
+    ids=lambda p: f"{p.parent.name}-{p.stem}",
+)
 def test_a_published_run_is_whole_and_fits_the_terminal(path):
     run = load_run(path)
     assert run.timings
