@@ -10,22 +10,19 @@ import typer
 
 from gemm_suite.analysis.inspection.architectures import H100, Architecture, architecture_of
 from gemm_suite.analysis.naming import duration, slug
-from gemm_suite.analysis.runs import parse_gpu
-from gemm_suite.analysis.sources import kernel_sources_digest
 from gemm_suite.analysis.sweep import findings
 from gemm_suite.analysis.sweep.prediction import is_calibrated
 from gemm_suite.analysis.sweep.saved import SUFFIX, Conditions
 from gemm_suite.analysis.sweep.space import BACKENDS, Point
-from gemm_suite.measuring.environment import describe_machine
 from gemm_suite.measuring.sweeping.explorer import Explorer
 from gemm_suite.measuring.sweeping.isolation import CannotStart
-from gemm_suite.measuring.sweeping.journal import Journal, open_journal
+from gemm_suite.measuring.sweeping.journal import Journal, open_journal, present_conditions
+from gemm_suite.measuring.sweeping.tasks import GPU
 from gemm_suite.triton_kernels.common.device import describe_device
 
 from .arguments import ShapeOption, parse_shape
 from .terminal import fail, print_table, warn, with_progress
 
-_GPU = torch.device("cuda", 0)
 _INTERRUPTED = 130
 
 
@@ -54,14 +51,14 @@ def sweep(
             fail(f"{out} must end in {SUFFIX}, by which `gemm-suite report` knows a sweep")
         if not (has_gpu or dry_run):
             fail("a sweep needs a CUDA GPU, and none was found. --dry-run needs none.")
-        architecture = architecture_of(describe_device(_GPU) if has_gpu else H100)
+        architecture = architecture_of(describe_device(GPU) if has_gpu else H100)
         if dry_run:
             journal = Journal(io.BytesIO(), {})
             explorer = Explorer(sizes, architecture, journal, count)
             _prepare(explorer, backends)
             _print_first_choices(explorer, sizes, architecture)
         else:
-            conditions = _conditions(sizes)
+            conditions = present_conditions(sizes)
             path = out or _default_path(conditions)
             with open_journal(path, conditions) as journal:
                 _measure(Explorer(sizes, architecture, journal, count), backends, path)
@@ -88,12 +85,6 @@ def _backends(names: Sequence[str]) -> list[str]:
     if unknown := [name for name in names if name.lower() not in BACKENDS]:
         raise ValueError(f"{unknown[0]!r} is not a back end: give one of {', '.join(BACKENDS)}")
     return list(dict.fromkeys(map(str.lower, names)))
-
-
-def _conditions(shape: tuple[int, int, int]) -> Conditions:
-    machine = describe_machine(_GPU)
-    gpu, versions = parse_gpu(machine["gpu"]), machine["versions"]
-    return Conditions(shape, gpu, versions, kernel_sources_digest())
 
 
 def _default_path(conditions: Conditions) -> Path:

@@ -2,7 +2,8 @@
 
 python -m tests.calibration measure FILE [--seed SEED] [--problems COUNT]    (needs a Hopper GPU)
 python -m tests.calibration fit [FILE ...]
-python -m tests.calibration fit-sweeps FILE FILE ...
+python -m tests.calibration sweep FOLDER    (needs an H100)
+python -m tests.calibration fit-sweeps [FILE ...]
 """
 
 import argparse
@@ -14,7 +15,7 @@ import torch
 from gemm_suite.analysis.sweep import prediction
 from gemm_suite.files import write_atomically
 from gemm_suite.triton_kernels.common.tuning import COSTS_FILE
-from tests.calibration import samples, sweeps
+from tests.calibration import partial_sweeps, samples, sweeps
 from tests.calibration.fit import fit, score
 from tests.calibration.measure import measure, plan
 
@@ -54,22 +55,26 @@ def main():
     fitting = commands.add_parser("fit", help=f"rewrite {COSTS_FILE.name}")
     fitting.add_argument("files", type=Path, nargs="*", default=[samples.PUBLISHED])
     fitting.set_defaults(load=samples.load, costs_file=COSTS_FILE)
-    swept = commands.add_parser("fit-sweeps", help="price the kernels that only a sweep explores")
-    swept.add_argument("files", type=Path, nargs="+")
+    sweeping = commands.add_parser("sweep", help="time the kernels that only a sweep explores")
+    sweeping.add_argument("folder", type=Path)
+    swept = commands.add_parser("fit-sweeps", help="price those kernels")
+    swept.add_argument("files", type=Path, nargs="*", default=sweeps.PUBLISHED)
     swept.set_defaults(load=sweeps.load, costs_file=prediction.COSTS_FILE)
     options = parser.parse_args()
 
-    if options.command != "measure":
-        try:
+    try:
+        if options.command.startswith("fit"):
             fit_to([x for path in options.files for x in options.load(path)], options.costs_file)
-        except ValueError as error:
-            parser.error(str(error))
-    elif options.file.exists():
-        parser.error(f"{options.file} exists")
-    elif not torch.cuda.is_available() or torch.cuda.get_device_capability() != (9, 0):
-        parser.error("measuring needs a Hopper GPU")
-    else:
-        measure_into(options.file, options.seed, options.problems)
+        elif not torch.cuda.is_available() or torch.cuda.get_device_capability() != (9, 0):
+            parser.error("measuring needs a Hopper GPU")
+        elif options.command == "sweep":
+            partial_sweeps.sweep_into(options.folder)
+        elif options.file.exists():
+            parser.error(f"{options.file} exists")
+        else:
+            measure_into(options.file, options.seed, options.problems)
+    except ValueError as error:
+        parser.error(str(error))
 
 
 if __name__ == "__main__":

@@ -9,8 +9,10 @@ from gemm_suite.analysis.sweep.space import problem_of, tuning_of
 from gemm_suite.triton_kernels.common.cost import microseconds
 from gemm_suite.triton_kernels.common.problem import Problem
 from gemm_suite.triton_kernels.common.work import Copies, Work
+from tests.command import ROOT
 
-_HOPPER = ARCHITECTURES[90]
+PUBLISHED = sorted(ROOT.glob("results/nvidia-h100-80gb-hbm3/calibration/*.jsonl"))
+HOPPER = ARCHITECTURES[90]
 
 
 class SweptSample(NamedTuple):
@@ -31,10 +33,10 @@ class SweptSample(NamedTuple):
 def load(path):
     sweep = load_sweep(path)
     gpu, problem = sweep.conditions.gpu, problem_of(sweep.conditions.shape)
-    if "H100" not in gpu.name or gpu.sm_count != _HOPPER.device.sm_count:
+    if "H100" not in gpu.name or gpu.sm_count != HOPPER.device.sm_count:
         raise ValueError(f"{path} is from the {gpu.name}, and prices are fitted on an H100 SXM")
     return [
-        SweptSample(point.kernel, problem, work(point, problem, _HOPPER), outcome.seconds * 1e6)
+        SweptSample(point.kernel, problem, work(point, problem, HOPPER), outcome.seconds * 1e6)
         for point, outcome in sweep.outcomes.items()
         if isinstance(outcome, Timed) and not tuning_of(point.backend, point.stage)
     ]

@@ -14,7 +14,7 @@ from gemm_suite.analysis.sweep.saved import Timed, load_sweep
 from gemm_suite.analysis.sweep.space import points, problem_of
 from gemm_suite.cli import sweep as command
 from gemm_suite.cli.app import app
-from gemm_suite.measuring.sweeping import explorer
+from gemm_suite.measuring.sweeping import explorer, journal
 from tests.command import PUBLISHED_RUN
 from tests.offline import stand_in_sweep
 
@@ -33,7 +33,7 @@ def stand_in_gpu(tmp_path, monkeypatch):
     monkeypatch.setenv("TIMED_LOG", str(tmp_path / "timed.log"))
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(command, "describe_device", lambda _: H100)
-    monkeypatch.setattr(command, "describe_machine", lambda _: machine)
+    monkeypatch.setattr(journal, "describe_machine", lambda _: machine)
     monkeypatch.setattr(explorer, "compile_jobs", lambda: 2)
     monkeypatch.setattr(explorer, "why_impossible", lambda *_: None)  # even without nvcc
     monkeypatch.setattr(explorer, "Compiler", stand_in_sweep.Compiler)

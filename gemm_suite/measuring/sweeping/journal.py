@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+from gemm_suite.analysis.runs import parse_gpu
+from gemm_suite.analysis.sources import kernel_sources_digest
 from gemm_suite.analysis.sweep.saved import (
     Conditions,
     Outcome,
@@ -15,6 +17,9 @@ from gemm_suite.analysis.sweep.saved import (
     outcome_line,
 )
 from gemm_suite.analysis.sweep.space import Point
+
+from ..environment import describe_machine
+from .tasks import GPU
 
 
 class Journal:
@@ -25,6 +30,12 @@ class Journal:
         self._file.write(outcome_line(point, outcome))
         self._file.flush()
         self.outcomes[point] = outcome
+
+
+def present_conditions(shape: tuple[int, int, int]) -> Conditions:
+    machine = describe_machine(GPU)
+    gpu, versions = parse_gpu(machine["gpu"]), machine["versions"]
+    return Conditions(shape, gpu, versions, kernel_sources_digest())
 
 
 @contextmanager

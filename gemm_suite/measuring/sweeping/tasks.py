@@ -22,7 +22,7 @@ from gemm_suite.triton_kernels.common.problem import Problem
 from ..bench import Bench
 from ..jobs import Product
 
-_PAIRS = 3
+GPU = torch.device("cuda", 0)
 
 
 class Fits(NamedTuple):
@@ -70,12 +70,12 @@ class Compiler:
 class Timer:
     """Checks and times as the benchmark does, with fewer samples."""
 
-    def __init__(self, shape: tuple[int, int, int]) -> None:
+    def __init__(self, shape: tuple[int, int, int], pairs: int = 3) -> None:
         job = Product(shape, DTYPE, LAYOUT, widened=OUT_DTYPE)
-        self._bench = Bench(job, torch.device("cuda", 0))
+        self._bench, self._pairs = Bench(job, GPU), pairs
 
     def __call__(self, point: Point) -> Figures:
         torch.cuda.empty_cache()  # only this frees the workspaces of old graphs
         trial = self._bench.prepare(Kernel("matmul", point.stage, point.backend, (point.gemm(),)))
-        seconds = statistics.median(trial.timing.sample() for _ in range(_PAIRS))
+        seconds = statistics.median(trial.timing.sample() for _ in range(self._pairs))
         return Figures(seconds, statistics.median(trial.timing.ratios), trial.error)
