@@ -67,7 +67,8 @@ def sweep_into(folder):
             for shape, point in planned
             if isinstance(fits[point], Fits) and point not in journals[shape].outcomes
         )
-        for (shape, point), answer in run_isolated(_Timers, waiting, 1, _SECONDS_EACH):
+        timers = functools.partial(_Timers, functools.partial(Timer, pairs=1))
+        for (shape, point), answer in run_isolated(timers, waiting, 1, _SECONDS_EACH):
             journals[shape].record(point, _outcome(shape, point, answer, fits[point]))
             print(f"\r{len(waiting):4} configs left", end="", flush=True)
     print(f"\nSaved in {folder}")
@@ -86,8 +87,10 @@ def _outcome(shape, point, answer, fits):
 
 
 class _Timers:
-    def __init__(self):
-        self._timer_for = functools.lru_cache(maxsize=1)(functools.partial(Timer, pairs=1))
+    """One process goes through all the shapes."""
+
+    def __init__(self, make_timer):
+        self._timer_for = functools.lru_cache(maxsize=1)(make_timer)
 
     def __call__(self, item):
         shape, point = item

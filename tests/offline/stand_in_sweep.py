@@ -22,7 +22,7 @@ class Compiler:
 
 
 class Timer:
-    def __init__(self, shape):
+    def __init__(self, shape, pairs=3):
         if "NO_MEMORY" in os.environ:
             raise MemoryError("the shape does not fit")
         self._is_poisoned = False
