@@ -14,6 +14,7 @@ WIDTH = 100
 _LABEL_WIDTH = 22
 _SIDE_WIDTH = 37
 _YARDSTICKS = (("default", "cublas"), ("copy", "torch"))
+_FP32_ON_TENSOR_CORES = ("split_precision", "matmul_split")  # fp32's peak is not theirs
 
 
 def format_run(run: Run) -> list[str]:
@@ -102,7 +103,7 @@ def _figures(run: Run, key: Key) -> str:
         duration(timing.seconds),
         f"{flops / 1e12:.1f}" if flops >= 1e12 else f"{flops / 1e12:.3f}",
         f"{timing.ratio:.3f}",
-        f"{flops / peak:.0%}" if peak else "-",
+        f"{flops / peak:.0%}" if peak and key.stage not in _FP32_ON_TENSOR_CORES else "-",
         f"{timing.error:.1e}",
     )
 

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from pathlib import Path
 
 import pytest
@@ -50,6 +51,11 @@ def test_a_published_run_is_whole_and_fits_the_terminal(path):
 def test_the_results_page_shows_the_published_run(path):
     page = (ROOT / "results/README.md").read_text(encoding="utf-8")
     assert "\n".join(format_run(load_run(path))) in page
+
+
+def test_no_row_is_shown_above_its_peak(document):
+    shares = re.findall(r" (\d+)% ", "\n".join(format_run(parse_run(document))))
+    assert 50 < max(map(int, shares)) <= 100
 
 
 def test_a_row_has_both_twins_figures(document):
