@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from gemm_suite.triton_kernels.common import tuning
+from gemm_suite.triton_kernels.common.config import Config
 from gemm_suite.triton_kernels.common.cost import Costs, microseconds
 from gemm_suite.triton_kernels.common.problem import Problem
 from gemm_suite.triton_kernels.common.work import Work, work_of
@@ -16,7 +17,8 @@ from .space import MOST_REGISTERS, Point, tuning_of
 
 COSTS_FILE = Path(__file__).with_name("costs.json")
 """Prices for the kernels that only a sweep explores."""
-_OTHER_REGISTERS = 64  # a guess at operands and addresses: ranking comes before compiling
+_WARP_ROWS = 64
+_WIDEST_STORE = 16
 
 
 def predicted_seconds(point: Point, problem: Problem, architecture: Architecture) -> float:
@@ -35,14 +37,34 @@ def work(point: Point, problem: Problem, architecture: Architecture) -> Work:
     if point.stage == "hilbert_order":  # its waves are about square
         config = replace(config, group_m=math.isqrt(device.sm_count))
     alone = work_of(problem, config, device, splits_in_cluster=False, multicasts=False)
-    registers = min(point.sums_per_thread + _OTHER_REGISTERS, MOST_REGISTERS)
-    block = 32 * config.warps, registers, config.pipeline_bytes(problem.dtype)
-    together = max(1, min(alone.waves, *architecture.block_limits(*block).values()))
-    # The blocks on an SM hide each other's waits, as one ring of all their slots would.
+    together = max(1, min(alone.waves, _blocks_per_sm(point, problem, architecture)))
+    # A wider vector takes two stores, each of which fills half of every sector.
+    splits_stores = (point.out_vector or 1) * problem.out_dtype.itemsize > _WIDEST_STORE
     return alone._replace(
-        stages=alone.stages * together,
-        stores_off_sector=alone.stores_off_sector or point.out_vector == 1,
+        # The blocks on an SM hide each other's waits, as one ring of all their slots would.
+        # Each has a slot idle for part of a step, at its barrier.
+        stages=(config.stages - 0.5) * together,
+        operand_reads=_fragment_reads(config, alone) if _uses_mma(point) else alone.operand_reads,
+        stores_off_sector=alone.stores_off_sector or splits_stores,
     )
+
+
+def _uses_mma(point: Point) -> bool:
+    """Its operands pass through registers. On Hopper, Triton's wgmma reads them in place."""
+    return point.backend != "triton"
+
+
+def _blocks_per_sm(point: Point, problem: Problem, architecture: Architecture) -> int:
+    """With a guess at the registers, because ranking comes before compiling."""
+    registers = min(point.sums_per_thread + (100 if _uses_mma(point) else 32), MOST_REGISTERS)
+    block = 32 * point.config.warps, registers, point.config.pipeline_bytes(problem.dtype)
+    return min(architecture.block_limits(*block).values())
+
+
+def _fragment_reads(config: Config, alone: Work) -> float:
+    """Each warp reads its own rows of A and columns of B."""
+    rows_and_columns = config.warps * _WARP_ROWS + config.bm * config.bn / _WARP_ROWS
+    return alone.slab * rows_and_columns / (config.bm + config.bn)
 
 
 @functools.cache
