@@ -11,6 +11,7 @@ import typer
 from gemm_suite.analysis.inspection.architectures import H100, Architecture, architecture_of
 from gemm_suite.analysis.naming import duration, slug
 from gemm_suite.analysis.sweep import findings
+from gemm_suite.analysis.sweep.depth import deeper_and_slower
 from gemm_suite.analysis.sweep.prediction import is_calibrated
 from gemm_suite.analysis.sweep.saved import SUFFIX, Conditions
 from gemm_suite.analysis.sweep.space import BACKENDS, Point
@@ -128,5 +129,5 @@ def _print_findings(outcomes: findings.Outcomes, conditions: Conditions) -> None
     typer.echo(f"{findings.swept_problem(conditions.shape)} on the {conditions.gpu.name}")
     print_table(findings.FASTEST_HEADER, findings.fastest_rows(outcomes))
     print_table(findings.ACCURACY_HEADER, findings.accuracy_rows(outcomes))
-    if case := findings.deeper_and_slower(outcomes):
-        typer.echo(case)
+    for paragraph in deeper_and_slower(outcomes):
+        typer.echo(paragraph)

@@ -10,6 +10,7 @@ from typer.testing import CliRunner
 from gemm_suite.analysis.inspection.architectures import ARCHITECTURES, H100
 from gemm_suite.analysis.runs import Untimed, load_run
 from gemm_suite.analysis.sweep import findings, prediction
+from gemm_suite.analysis.sweep.depth import deeper_and_slower
 from gemm_suite.analysis.sweep.prediction import predicted_seconds
 from gemm_suite.analysis.sweep.saved import Conditions, Timed, load_sweep
 from gemm_suite.analysis.sweep.space import BACKENDS, Point, points, problem_of, why_impossible
@@ -110,9 +111,25 @@ def test_findings():
         ["CUDA multistage", "3", "10.0%", "25.0%", "fitted"]
     ]
     assert list(findings.drop_reasons(OUTCOMES)) == ["2 dropped, such as: needs 5 bytes"]
-    case = findings.deeper_and_slower(OUTCOMES)
-    assert "from 3 to 4 stages cuts the blocks per SM from 2 to 1" in case
-    assert "Measured: 200.0 µs to 250.0 µs. Predicted: 240.0 µs to 230.0 µs." in case
+
+
+def test_several_kernels_get_a_row_together():
+    outcomes = OUTCOMES | {multistage(128, 128, 64, 4, 3, backend="triton"): timed(1e-4, 3e-4)}
+    assert list(findings.accuracy_rows(outcomes))[-1] == ["all", "4", "15.0%", "150.0%", "fitted"]
+
+
+def test_losses_from_depth_are_shown_whether_predicted_or_missed():
+    outcomes = OUTCOMES | {
+        multistage(64, 64, 64, 4, 2): timed(4e-4, 4e-4, 4),
+        multistage(64, 64, 64, 4, 3): timed(4e-4, 4.2e-4, 3),
+        multistage(64, 64, 64, 4, 4): timed(4.4e-4, 4.8e-4, 2),
+    }
+    counts, predicted, missed = deeper_and_slower(outcomes)
+    assert "In 3 of 6 such pairs" in counts
+    assert "for 2 of them, and wrongly for 1 more" in counts
+    assert "Measured: 400.0 µs to 440.0 µs" in predicted
+    assert "from 3 to 4 stages and so from 2 blocks to 1" in missed
+    assert "Measured: 200.0 µs to 250.0 µs. Predicted: 240.0 µs to 230.0 µs." in missed
 
 
 def test_a_slower_depth_with_as_many_blocks_is_not_blamed_on_them():
@@ -121,7 +138,7 @@ def test_a_slower_depth_with_as_many_blocks_is_not_blamed_on_them():
         for point, outcome in OUTCOMES.items()
         if isinstance(outcome, Timed)
     }
-    assert findings.deeper_and_slower(level) is None
+    assert not list(deeper_and_slower(level))
 
 
 def test_the_report_shows_a_sweep_and_flags_its_sources(tmp_path, monkeypatch):

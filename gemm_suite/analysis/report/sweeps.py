@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from ..sweep import findings
+from ..sweep.depth import deeper_and_slower
 from .charts.drawing import as_png, house_style
 from .charts.model import draw_predictions
 from .inputs import SavedSweep
@@ -29,8 +30,7 @@ def section(sweeps: Sequence[SavedSweep]) -> Iterator[str]:
             yield table(findings.ACCURACY_HEADER, findings.accuracy_rows(outcomes))
         else:
             yield "No config was timed."
-        if case := findings.deeper_and_slower(outcomes):
-            yield escape(case)
+        yield from map(escape, deeper_and_slower(outcomes))
         if untimed := [*findings.drop_reasons(outcomes), *findings.failures(outcomes)]:
             yield bullets(untimed)
 
@@ -38,9 +38,7 @@ def section(sweeps: Sequence[SavedSweep]) -> Iterator[str]:
 def images(sweeps: Sequence[SavedSweep]) -> dict[str, bytes]:
     with house_style():
         return {
-            _image(saved): as_png(
-                draw_predictions(saved.sweep.outcomes), _title(saved), legend_columns=3
-            )
+            _image(saved): as_png(draw_predictions(saved.sweep.outcomes), _title(saved))
             for saved in sweeps
             if findings.timed_by_kernel(saved.sweep.outcomes)
         }

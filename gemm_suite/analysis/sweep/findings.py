@@ -4,7 +4,6 @@ import re
 import statistics
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 
 from ..naming import BACKEND_NAMES, duration, problem_name
 from ..runs import Untimed
@@ -15,7 +14,6 @@ Outcomes = Mapping[Point, Outcome]
 
 FASTEST_HEADER = ("kernel", "fastest config", "time", "ratio")
 ACCURACY_HEADER = ("kernel", "timed", "median error", "first choice is slower by", "prices")
-_CLEARLY_SLOWER = 1.03
 
 
 def swept_problem(shape: tuple[int, int, int]) -> str:
@@ -46,40 +44,16 @@ def fastest_rows(outcomes: Outcomes) -> Iterator[list[str]]:
 
 
 def accuracy_rows(outcomes: Outcomes) -> Iterator[list[str]]:
-    for kernel, timed in timed_by_kernel(outcomes).items():
-        rivals = timed.values()
+    groups = {kernel_name(k): [*timed.values()] for k, timed in timed_by_kernel(outcomes).items()}
+    if len(groups) > 1:
+        groups["all"] = [x for rivals in groups.values() for x in rivals]
+    for name, rivals in groups.items():
         error = statistics.median(abs(x.predicted_seconds / x.seconds - 1) for x in rivals)
         first = min(rivals, key=lambda x: x.predicted_seconds)
         regret = first.seconds / min(x.seconds for x in rivals) - 1
         prices = "fitted" if all(x.calibrated for x in rivals) else "not fitted"
         choice = f"{regret:.1%}" if len(rivals) > 1 else "no rival"
-        yield [kernel_name(kernel), str(len(rivals)), f"{error:.1%}", choice, prices]
-
-
-def deeper_and_slower(outcomes: Outcomes) -> str | None:
-    """The largest loss from more stages and so fewer blocks per SM, predicted or not."""
-    depths: defaultdict[Point, dict[int, Timed]] = defaultdict(dict)
-    for point, outcome in outcomes.items():
-        if isinstance(outcome, Timed):
-            any_depth = replace(point, config=replace(point.config, stages=1))
-            depths[any_depth][point.config.stages] = outcome
-    losses = [
-        (timed[deep].seconds / timed[shallow].seconds, point, shallow, deep)
-        for point, timed in depths.items()
-        for shallow in timed
-        for deep in timed
-        if deep > shallow and (timed[deep].blocks_per_sm or 0) < (timed[shallow].blocks_per_sm or 0)
-    ]
-    if not losses or (worst := max(losses, key=lambda loss: loss[0]))[0] < _CLEARLY_SLOWER:
-        return None
-    _, point, shallow, deep = worst
-    before, after = depths[point][shallow], depths[point][deep]
-    return (
-        f"A deeper pipeline can be slower. For {described(point)}, going from {shallow} to {deep} "
-        f"stages cuts the blocks per SM from {before.blocks_per_sm} to {after.blocks_per_sm}. "
-        f"Measured: {duration(before.seconds)} to {duration(after.seconds)}. "
-        f"Predicted: {duration(before.predicted_seconds)} to {duration(after.predicted_seconds)}."
-    )
+        yield [name, str(len(rivals)), f"{error:.1%}", choice, prices]
 
 
 def drop_reasons(outcomes: Outcomes) -> Iterator[str]:

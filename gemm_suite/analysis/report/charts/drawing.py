@@ -73,7 +73,7 @@ def plain_numbers(axis: Any) -> None:
     axis.set_minor_formatter(NullFormatter())
 
 
-def as_png(figure: Figure, title: str, legend_columns: int = 4) -> bytes:
+def as_png(figure: Figure, title: str) -> bytes:
     # matplotlib's own wrapping would read a $ as mathematics.
     lines = textwrap.fill(title, int(_TITLE_LETTERS_PER_INCH * figure.get_figwidth()))
     figure.suptitle(lines, fontweight="bold", fontsize=11)
@@ -82,7 +82,7 @@ def as_png(figure: Figure, title: str, legend_columns: int = 4) -> bytes:
         for axes in figure.axes
         for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
     }
-    figure.legend(entries.values(), entries, loc="outside lower center", ncols=legend_columns)
+    figure.legend(entries.values(), entries, loc="outside lower center", ncols=4)
     image = io.BytesIO()
     figure.savefig(image, format="png", dpi=110, metadata={"Software": None})
     return image.getvalue()
