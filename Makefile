@@ -3,8 +3,9 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 NEWEST := .venv-newest/bin
 CUDA_SOURCES = $(shell find cuda_src -name '*.cu' -o -name '*.cuh')
+PUBLISHED = $(sort $(wildcard results/*/published.json results/*/survey.json results/*/sweep.jsonl))
 
-.PHONY: env bench test test-newest sanitize lint format
+.PHONY: env bench test test-newest sanitize published-report lint format
 
 env: $(INSTALLED)
 
@@ -30,6 +31,9 @@ test-newest:
 
 sanitize: env
 	$(BIN)/python -m tests.sanitize $(ARGS)
+
+published-report: env
+	$(BIN)/gemm-suite report $(PUBLISHED) --out results/report
 
 lint: env
 	$(BIN)/ruff check .

@@ -47,12 +47,6 @@ def test_a_published_run_is_whole_and_fits_the_terminal(path):
     assert max(map(len, format_run(run))) <= WIDTH
 
 
-@pytest.mark.parametrize("path", published_runs(ROOT / "results"), ids=lambda p: p.parent.name)
-def test_the_results_page_shows_the_published_run(path):
-    page = (ROOT / "results/README.md").read_text(encoding="utf-8")
-    assert "\n".join(format_run(load_run(path))) in page
-
-
 def test_no_row_is_shown_above_its_peak(document):
     shares = re.findall(r" (\d+)% ", "\n".join(format_run(parse_run(document))))
     assert 50 < max(map(int, shares)) <= 100

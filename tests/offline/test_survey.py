@@ -1,10 +1,10 @@
-"""`--survey`: from the command to its saved run and tables, and the published one."""
+"""`--survey`: from the command to its saved run and tables."""
 
 import pytest
 
 from gemm_suite.analysis.runs import load_run
 from gemm_suite.analysis.table import format_run
-from tests.command import PUBLISHED_SURVEYS, ROOT, run_pytest
+from tests.command import run_pytest
 from tests.offline.stand_in_bench import SECONDS, SLOWDOWN_AT_THE_CAP
 
 
@@ -46,9 +46,3 @@ def test_a_family_that_failed_or_was_not_reached_gets_no_mean(survey):
     assert cells(done.stdout, "layouts matmul") == ["2.000 2.000 0 of 3", "0.500 0.500 3 of 3"]
     assert cells(done.stdout, "small matmul") == ["2 of 3 not timed"] * 2
     assert cells(done.stdout, "ragged matmul") == ["2 of 2 not timed"] * 2
-
-
-@pytest.mark.parametrize("path", PUBLISHED_SURVEYS, ids=lambda p: p.parent.name)
-def test_the_survey_page_shows_every_line_of_the_published_one(path):
-    run, page = load_run(path), (ROOT / "results/survey.md").read_text(encoding="utf-8")
-    assert [line for line in format_run(run) if line not in page.splitlines()] == []

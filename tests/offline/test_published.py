@@ -1,0 +1,61 @@
+"""What the project says of its results follows from the published files."""
+
+import re
+import statistics
+
+from typer.testing import CliRunner
+
+from gemm_suite.analysis.families import standings
+from gemm_suite.analysis.runs import load_run
+from gemm_suite.analysis.sweep.prediction import predicted_seconds
+from gemm_suite.analysis.sweep.saved import Timed, load_sweep
+from gemm_suite.analysis.sweep.space import problem_of, tuning_of
+from gemm_suite.cli.app import app
+from tests.calibration import sweeps
+from tests.calibration.partial_sweeps import in_any_order
+from tests.command import PUBLISHED_RUN, ROOT
+
+HEADLINES = (
+    *(f"{name} matmul" for name in ("large", "sustained", "medium", "small", "skinny", "ragged")),
+    *("models matmul", "random matmul", "fused linear", "fp32 matmul", "fp32 matmul_split"),
+)
+
+
+def test_the_report_is_that_of_the_published_files(tmp_path):
+    names = "published.json", "survey.json", "sweep.jsonl"
+    files = sorted(str(path) for name in names for path in ROOT.glob(f"results/*/{name}"))
+    done = CliRunner().invoke(app, ["report", *files, "--no-kernels", "--out", str(tmp_path)])
+    assert done.exit_code == 0, done.output
+    published, advice = ROOT / "results/report", "run `make published-report`"
+    assert {x.name for x in published.iterdir()} == {x.name for x in tmp_path.iterdir()}, advice
+    for name in ("report.md", "results.csv"):
+        is_current = (published / name).read_bytes().startswith((tmp_path / name).read_bytes())
+        assert is_current, advice
+
+
+def test_the_readmes_table_is_the_surveys():
+    def cell(standing):
+        worst = f" ({min(standing.ratios):.2f})" if len(standing.ratios) > 1 else ""
+        return f"{standing.mean:.2f}{worst}"
+
+    families = standings(load_run(PUBLISHED_RUN.with_name("survey.json")))
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    rows = re.findall(r"\| (\d\.\d\d[^|]*) \| (\d\.\d\d[^|]*) \|", readme)
+    assert rows == [tuple(map(cell, families[name].values())) for name in HEADLINES]
+
+
+def test_the_prices_predict_a_shape_and_configs_that_they_were_not_fitted_to():
+    short_sweeps = [load_sweep(path) for path in sweeps.PUBLISHED]
+    fitted = {in_any_order(point) for each in short_sweeps for point in each.outcomes}
+    sweep = load_sweep(PUBLISHED_RUN.with_name("sweep.jsonl"))
+    assert sweep.conditions.shape not in {each.conditions.shape for each in short_sweeps}
+    problem = problem_of(sweep.conditions.shape)
+    errors = [
+        abs(predicted_seconds(point, problem, sweeps.HOPPER) / outcome.seconds - 1)
+        for point, outcome in sweep.outcomes.items()
+        if isinstance(outcome, Timed)
+        and not tuning_of(point.backend, point.stage)
+        and in_any_order(point) not in fitted
+    ]
+    assert len(errors) > 100
+    assert statistics.median(errors) < 0.1
