@@ -21,7 +21,7 @@ from gemm_suite.triton_kernels.common.work import copies_of
 from tests.command import ROOT
 from tests.routes import ROUTES
 
-PUBLISHED = ROOT / "results/nvidia-h100-80gb-hbm3/calibration.csv.gz"
+PUBLISHED = ROOT / "results/nvidia-h100-80gb-hbm3/calibration/samples.csv.gz"
 KERNELS = {
     route.gemm.choose_config.name: route
     for route in ROUTES.values()

@@ -11,7 +11,7 @@ from gemm_suite.triton_kernels.common.problem import Problem
 from gemm_suite.triton_kernels.common.work import Copies, Work
 from tests.command import ROOT
 
-PUBLISHED = sorted(ROOT.glob("results/nvidia-h100-80gb-hbm3/calibration/*.jsonl"))
+PUBLISHED = sorted(ROOT.glob("results/nvidia-h100-80gb-hbm3/calibration/sweeps/*.jsonl"))
 HOPPER = ARCHITECTURES[90]
 
 
