@@ -2,6 +2,7 @@
 
 import fcntl
 import json
+import signal
 from pathlib import Path
 
 import pytest
@@ -41,6 +42,14 @@ def stand_in_gpu(tmp_path, monkeypatch):
     monkeypatch.setattr(explorer, "Timer", stand_in_sweep.Timer)
 
 
+@pytest.fixture
+def interruptible():
+    """A shell starts its background jobs with SIGINT ignored."""
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, inherited)
+
+
 def sweep(*arguments, mishaps=(), out=("--out", str(FILE)), **environment):
     environment["MISHAPS"] = json.dumps({str(RANKED[i]): what for i, what in dict(mishaps).items()})
     arguments = ["sweep", "--backend", "cutlass", *out, *arguments]
@@ -76,6 +85,7 @@ def test_a_fault_a_crash_and_a_hang_each_cost_one_config(monkeypatch):
     assert (done.exit_code, done.stdout.count("FAILED")) == (1, 3)
 
 
+@pytest.mark.usefixtures("interruptible")
 def test_it_resumes_after_an_interruption_and_times_nothing_twice():
     assert sweep("--best", "all", mishaps={4: "interrupt"}).exit_code == 130
     assert outcomes() == dict.fromkeys(range(4), "timed")
