@@ -8,6 +8,7 @@ from pathlib import Path
 ROOT = Path(__file__).parent.parent
 PUBLISHED_RUN = ROOT / "results/nvidia-h100-80gb-hbm3/published.json"
 PUBLISHED_SURVEYS = sorted(ROOT.glob("results/*/survey.json"))
+RELEASED = ROOT / "tests/offline/released"
 
 
 def run_pytest(*arguments, **environment):

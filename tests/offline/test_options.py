@@ -9,6 +9,7 @@ from gemm_suite.measuring.cases import cases
 from gemm_suite.measuring.options import SELECTORS, find_gpu
 from gemm_suite.measuring.selection import selected_jobs
 from gemm_suite.measuring.shapes import SET_NAMES, parse_shapes, parse_sides
+from tests.command import RELEASED
 
 GPUS = ["NVIDIA H100 80GB HBM3", "NVIDIA H100 80GB HBM3", "NVIDIA GeForce RTX 4090"]
 
@@ -57,6 +58,12 @@ def test_a_bad_gpu_lists_the_choices(wanted, fault):
 
 def jobs(**options):
     return selected_jobs(Namespace(**dict.fromkeys(SELECTORS) | options))
+
+
+def test_the_released_benchmark_ids_still_exist():
+    released = set((RELEASED / "benchmark_ids.txt").read_text(encoding="utf-8").split())
+    assert released
+    assert not released - {case.key.id for case in cases(jobs() | jobs(survey=True))}
 
 
 def test_repeats_are_timed_once():

@@ -1,21 +1,16 @@
-"""What a release saved or named keeps working. Add samples to `released`, but never edit one."""
+"""What a release saved keeps opening. Add samples to `released`, but never edit one."""
 
 import csv
 import json
-from argparse import Namespace
 from dataclasses import asdict
-from pathlib import Path
 
 import pytest
 from typer.testing import CliRunner
 
 from gemm_suite.analysis.sweep.saved import load_sweep
 from gemm_suite.cli.app import app
-from gemm_suite.measuring.cases import cases
-from gemm_suite.measuring.options import SELECTORS
-from gemm_suite.measuring.selection import selected_jobs
+from tests.command import RELEASED
 
-RELEASED = Path(__file__).with_name("released")
 RUN, SWEEP = RELEASED / "run_1.json", RELEASED / "sweep_1.jsonl"
 
 
@@ -43,12 +38,3 @@ def test_a_sweep_of_format_1_opens_whole():
     for (point, outcome), row in zip(sweep.outcomes.items(), rows, strict=True):
         assert asdict(point.config).items() >= row.pop("config").items()
         assert {**asdict(point), "outcome": "timed", **asdict(outcome)}.items() >= row.items()
-
-
-def test_the_released_benchmark_ids_still_exist():
-    default = dict.fromkeys(SELECTORS) | {"sustained": False}
-    jobs = selected_jobs(Namespace(**default))
-    jobs |= selected_jobs(Namespace(**default | {"survey": True}))
-    released = set((RELEASED / "benchmark_ids.txt").read_text(encoding="utf-8").split())
-    assert released
-    assert not released - {case.key.id for case in cases(jobs)}
