@@ -9,17 +9,20 @@ import torch
 
 import gemm_suite
 from gemm_suite.analysis.runs import PUBLIC_STAGES
-from gemm_suite.triton_kernels.common.problem import DTYPE_NAMES, Problem
-from gemm_suite.triton_kernels.common.tuning import Tuned
+from gemm_suite.registry.public import MODELLED
+from gemm_suite.triton_kernels.core.functions.matmul import product_of
+from gemm_suite.triton_kernels.core.problem import DTYPE_NAMES, Problem
 from tests.gpu.requirements import this_device
-from tests.routes import FUSING, ROUTES, forced
+from tests.routes import FUSING, ROUTES, run_by, why_not
 
 TWINS = [
     k
     for k in gemm_suite.kernels()
     if k.backend in ("cuda", "triton") and k.stage not in PUBLIC_STAGES
 ]
-STAGE_NAMES = list(dict.fromkeys(each.stage for each in (*TWINS, *ROUTES.values())))
+STAGE_NAMES = list(
+    dict.fromkeys([*(k.stage for k in TWINS), *(x.kernel.name for x in ROUTES.values())])
+)
 
 
 def inputs_for(kernel, m, n, k):
@@ -28,28 +31,30 @@ def inputs_for(kernel, m, n, k):
 
     if kernel.op == "transpose":
         return [(random(m, n, dtype),) for dtype in (torch.bfloat16, torch.float32)]
-    dtype = kernel.candidates[0].dtypes[0]
+    dtype = kernel.candidates[0].kernel.dtypes[0]
     b = random(k, n, dtype) if dtype == torch.float32 else random(n, k, dtype).T
     return [(random(m, k, dtype), b)]
 
 
 def launch_route(name, route, m, n, k):
     """In the forms that only the public functions use: A transposed, fused, padded, multicast."""
-    dtype = route.gemm.dtypes[0]
-    if not (reason := route.gemm.why_not_on(Problem(m, n, k, dtype, dtype), this_device())):
+    dtype = route.kernel.dtypes[0]
+    if not (reason := why_not(route.kernel, Problem.dense(256, 256, 256, dtype), this_device())):
         sizes = (k, m), (k, n), (m, k), (n, k), (n,), (m, n), (m, n)
         a, b, x, weight, bias, out, kept = (
             torch.randn(s, dtype=dtype, device="cuda") for s in sizes
         )
-        forced(route, a.T, b, out).run(a.T, b, out)
+        run_by(name, a.T, b, out)
         if name in FUSING:
-            forced(route, x, weight.T, out, "gelu").run(x, weight.T, out, bias, kept)
+            run_by(name, x, weight.T, out, bias, "gelu", kept)
         ragged = x[:, 1:].contiguous(), weight[1:, 1:].contiguous().T, kept[:, 1:].contiguous()
-        forced(route, *ragged).run(*ragged)
-        if isinstance(tuned := route.gemm.choose_config, Tuned):
-            configs = tuned.candidates(Problem.of(x, weight.T, out), this_device())
+        run_by(name, *ragged)
+        if name in MODELLED:
+            configs = route.kernel.choose_config.candidates(
+                product_of(x, weight.T, out), this_device()
+            )
             sharing = max(configs, key=lambda config: (config.cluster, config.splits))
-            forced(route, x, weight.T, out, config=sharing).run(x, weight.T, out)
+            run_by(name, x, weight.T, out, config=sharing)
         torch.cuda.synchronize()
     print("route", name, reason or "ran", flush=True)
 
@@ -79,7 +84,7 @@ def main():
             dtype = DTYPE_NAMES[inputs[0].dtype]
             print(kernel.op, kernel.stage, kernel.backend, dtype, reason or "ran", flush=True)
     for name, route in ROUTES.items():
-        if options.routes and route.stage in stages:
+        if options.routes and route.kernel.name in stages:
             launch_route(name, route, *options.sizes)
 
 

@@ -1,32 +1,59 @@
-"""The kernels behind the public functions."""
+"""The kernels behind the public functions, and ways to plan and run any kernel."""
 
 import dataclasses
 
-from gemm_suite.registry.api import API as CUDA
-from gemm_suite.triton_kernels.api import API as TRITON
-from gemm_suite.triton_kernels.common.device import describe_device
-from gemm_suite.triton_kernels.common.dispatch import Staging, decide
-from gemm_suite.triton_kernels.common.layout import is_transposed
-from gemm_suite.triton_kernels.common.product import Product
+from gemm_suite.analysis.inspection.compiling import compile_plan
+from gemm_suite.registry.public import APIS
+from gemm_suite.triton_kernels.core.checks.arguments import why_refused
+from gemm_suite.triton_kernels.core.functions.matmul import product_of
+from gemm_suite.triton_kernels.core.problem import Epilogue, Operand, describe_device
 
-APIS = {"cuda": CUDA, "triton": TRITON}
 ROUTES = {
-    f"{backend}-{place}-{route.stage}": route
+    f"{backend}.{route.kernel.name}": route
     for backend, api in APIS.items()
-    for place, route in enumerate(api.eager.routes)
+    for route in api.library.routes
 }
 FUSING = [name for name, route in ROUTES.items() if "ieee" in route.precisions]
 """Those that `linear` can pick."""
 
 
-def forced(route, a, b, out, activation=None, config=None, pads=(False, False)):
-    """The product by this route, whatever the shape, with no padding that is not asked for."""
-    gemm = route.gemm.configured(**(vars(config) if config else {}))
-    routes = [dataclasses.replace(route, gemm=gemm, precisions=("ieee",), smallest=(0, 0, 0))]
-    decision = decide(routes, a, b, out, out.dtype, "ieee", describe_device(a.device))
-    copies = {
-        name: Staging(is_transposed(x), padded=True, only_pads=True)
-        for name, x, wanted in zip("ab", (a, b), pads, strict=True)
-        if wanted
-    }
-    return Product(dataclasses.replace(decision, **copies), activation)
+def why_not(kernel, problem, device, **changes):
+    return why_refused(lambda: kernel.plan(problem, device, **changes))
+
+
+def compile_for(kernel, problem, device, **changes):
+    return compile_plan(kernel.plan(problem, device, **changes))
+
+
+def fused(problem, bias=False, activation=None, keeps=False):
+    epilogue = Epilogue(
+        Operand.dense("bias", problem.a.dtype, 1, problem.n) if bias else None,
+        activation,
+        dataclasses.replace(problem.c, name="preactivation") if keeps else None,
+    )
+    return dataclasses.replace(problem, epilogue=epilogue)
+
+
+def misaligned(problem, alignment):
+    """Its inputs' rows start at multiples of so many bytes, and of no more."""
+    inputs = (
+        dataclasses.replace(x, pitch=x.pitch + -x.pitch % 128 + alignment // x.dtype.itemsize)
+        for x in problem.inputs
+    )
+    return dataclasses.replace(problem, inputs=tuple(inputs))
+
+
+def plan_by(name, problem, device, config=None):
+    """By this route, whatever the shape, with no padding that is not needed."""
+    return APIS[name.partition(".")[0]].library.plan(ROUTES[name].kernel, problem, device, config)
+
+
+def run_by(name, a, b, out, bias=None, activation=None, kept=None, config=None):
+    problem = fused(product_of(a, b, out), bias is not None, activation, kept is not None)
+    launch = plan_by(name, problem, describe_device(a.device), config).launch(a.device)
+    launch(a=a, b=b, out=out, bias=bias, preactivation=kept)
+
+
+def run_as_on(device, kernel, a, b, out, **changes):
+    """With the code and the config for another device."""
+    kernel.plan(product_of(a, b, out), device, **changes).run({"a": a, "b": b, "out": out})

@@ -12,22 +12,35 @@ import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
-from gemm_suite.registry.stages import STAGES
+from gemm_suite.triton_kernels.gemm import (
+    s17_warp_specialized,
+    s24_deferred_epilogue,
+    s25_dependent_launch,
+    s27_split_precision,
+)
+from gemm_suite.triton_kernels.library import fitted_tiles
 from tests.launch_each import STAGE_NAMES, add_stages_argument
 
 TOOLS = ("racecheck", "memcheck", "synccheck")
 # Deep enough for split-K and stream-K to share tiles, and wide enough for the largest tiles.
 SHAPES = ("136 264 1040", "1160 2064 80")
-GLUON_PRODUCERS = ("warp_specialized", "fitted_tiles", "split_precision")
+GLUON_PRODUCERS = (
+    [s17_warp_specialized.gemm_warp_specialized],
+    [s24_deferred_epilogue.gemm_deferred_epilogue, s24_deferred_epilogue.take_roles],
+    [s25_dependent_launch.gemm_dependent_launch, s24_deferred_epilogue.take_roles],
+    [s27_split_precision.gemm_split_precision],
+    [fitted_tiles.gemm_fitted_tiles],
+)
 
 
-def handover_lines(stage):
-    """Where Triton's own code starts and stops a Gluon producer. See docs/architecture.md."""
-    lines, first = inspect.getsourcelines(STAGES[stage].triton.kernel.fn)
+def handover_lines(functions):
+    """Where Triton's own code starts and stops a Gluon producer. See docs/testing.md."""
     return {
-        f"{STAGES[stage].cuda.stem}.py:{number}"
-        for number, line in enumerate(lines, first)
+        f"{Path(inspect.getfile(function.fn)).name}:{number}"
+        for function in functions
+        for number, line in enumerate(*inspect.getsourcelines(function.fn))
         if line.lstrip().startswith(("def ", "gl.warp_specialize("))
     }
 

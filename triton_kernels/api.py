@@ -2,37 +2,28 @@
 
 from collections.abc import Iterator
 
-from . import tf32
-from .common.api import Api
-from .common.routes import SMALLEST_SPLIT_PRECISION, Route
-from .gemm import (
-    s05_register_tile_2d,
-    s08_pipelined,
-    s09_wmma,
-    s14_swizzled_order,
-    s20_split_k,
-    s23_cluster_split_k,
-)
-from .gluon_support import import_stage
-from .transpose import t04_vectorized
+from .compat import import_kernel
+from .core.functions.api import Api
+from .core.select.library import SMALLEST_SPLIT_PRECISION, Library, Route
+from .library import split_k, tiled
+from .library.activations import ACTIVATIONS
+from .library.pad import PAD
+from .library.tf32 import TF32
+from .transpose.t04_vectorized import transpose
 
 
 def _routes() -> Iterator[Route]:
-    if fitted_tiles := import_stage("gemm.s22_fitted_tiles"):
-        yield Route("fitted_tiles", fitted_tiles.matmul)
-    yield Route("cluster_split_k", s23_cluster_split_k.matmul)
-    yield Route("split_k", s20_split_k.matmul)
-    yield Route("swizzled_order", s14_swizzled_order.matmul)
-    yield Route("wmma", s09_wmma.matmul)
-
-    if split_precision := import_stage("gemm.s24_split_precision"):
-        yield Route("split_precision", split_precision.matmul, ("split",), SMALLEST_SPLIT_PRECISION)
-    # Only Gluon can turn a slab on its way to shared memory. The plain kernels get a copy.
-    if warp_tiled := import_stage("gemm.s07_warp_tiled"):
-        yield Route("warp_tiled", warp_tiled.matmul)
-    yield Route("pipelined", s08_pipelined.matmul)
-    yield Route("register_tile_2d", s05_register_tile_2d.matmul)
-    yield Route("tf32", tf32.matmul, ("tf32",))
+    if fitted_tiles := import_kernel("library.fitted_tiles"):
+        yield Route(fitted_tiles.FITTED_TILES)
+    yield from map(
+        Route, (split_k.CLUSTER_SPLIT_K, split_k.SPLIT_K, tiled.SWIZZLED_ORDER, tiled.WMMA)
+    )
+    if split_precision := import_kernel("gemm.s27_split_precision"):
+        yield Route(split_precision.matmul.kernel, ("split",), SMALLEST_SPLIT_PRECISION)
+    if warp_tiled := import_kernel("library.warp_tiled"):
+        yield Route(warp_tiled.WARP_TILED)
+    yield from map(Route, (tiled.PIPELINED, tiled.REGISTER_TILE_2D))
+    yield Route(TF32, ("tf32",))
 
 
-API = Api(__name__, tuple(_routes()), t04_vectorized.transpose)
+API = Api(__name__, Library(tuple(_routes()), PAD, transpose.kernel), ACTIVATIONS)

@@ -19,7 +19,7 @@ extern "C" __global__ void __launch_bounds__(THREADS)
   const int top = tile.row * BM, left = tile.col * BN;
   const int row = threadIdx.x / BN * TM, col = threadIdx.x % BN;
 
-  float sums[TM] = {};
+  float acc[TM] = {};
   for (int k0 = 0; k0 < a.cols; k0 += BK) {
     copy_slab(a_slab, a, top, k0);
     copy_slab(b_slab, b, k0, left);
@@ -28,12 +28,12 @@ extern "C" __global__ void __launch_bounds__(THREADS)
     for (int k = 0; k < BK; ++k) {
       const float b_value = b_slab[k][col];
 #pragma unroll
-      for (int i = 0; i < TM; ++i) sums[i] += a_slab[row + i][k] * b_value;
+      for (int i = 0; i < TM; ++i) acc[i] += a_slab[row + i][k] * b_value;
     }
     __syncthreads();  // the next copy overwrites what others may still be reading
   }
 #pragma unroll
   for (int i = 0; i < TM; ++i) {
-    if (c.contains(top + row + i, left + col)) *c.at(top + row + i, left + col) = sums[i];
+    if (c.contains(top + row + i, left + col)) *c.at(top + row + i, left + col) = acc[i];
   }
 }

@@ -21,7 +21,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM)
   const int top = tile.row * BM, left = tile.col * BN;
   const int row = threadIdx.x / (BN / TN) * TM, col = threadIdx.x % (BN / TN) * TN;
 
-  float sums[TM][TN] = {};
+  float acc[TM][TN] = {};
   for (int k0 = 0; k0 < a.cols; k0 += BK) {
     copy_slab(a_slab, a, top, k0);
     copy_slab(b_slab, b, k0, left);
@@ -35,7 +35,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM)
       for (int i = 0; i < TM; ++i) {
         const float a_value = a_slab[row + i][k];
 #pragma unroll
-        for (int j = 0; j < TN; ++j) sums[i][j] += a_value * b_values[j];
+        for (int j = 0; j < TN; ++j) acc[i][j] += a_value * b_values[j];
       }
     }
     __syncthreads();  // the next copy overwrites what others may still be reading
@@ -45,7 +45,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM)
 #pragma unroll
     for (int j = 0; j < TN; ++j) {
       const int down = top + row + i, across = left + col + j;
-      if (c.contains(down, across)) *c.at(down, across) = sums[i][j];
+      if (c.contains(down, across)) *c.at(down, across) = acc[i][j];
     }
   }
 }

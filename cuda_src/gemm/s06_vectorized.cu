@@ -15,7 +15,7 @@ constexpr int TN = BM * BN / (THREADS * TM);
 constexpr int THREAD_ROWS = BM / TM, THREAD_COLS = BN / TN;
 static_assert(THREAD_ROWS * THREAD_COLS == THREADS, "the thread tiles must divide the tile");
 
-using Sums = ThreadTile<TM, TN, 4 * THREAD_ROWS, 4 * THREAD_COLS>;
+using Accumulators = ThreadTile<TM, TN, 4 * THREAD_ROWS, 4 * THREAD_COLS>;
 
 extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM)
     gemm_vectorized(Matrix<const float> a, Matrix<const float> b, Matrix<float> c) {
@@ -26,7 +26,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM)
   const int top = tile.row * BM, left = tile.col * BN;
   const int row = threadIdx.x / THREAD_COLS * 4, col = threadIdx.x % THREAD_COLS * 4;
 
-  Sums sums;
+  Accumulators acc;
   for (int k0 = 0; k0 < a.cols; k0 += BK) {
     const FetchedSlab<float, BM, BK> a_fetched(a, top, k0);
     const FetchedSlab<float, BK, BN> b_fetched(b, k0, left);
@@ -35,11 +35,11 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM)
     __syncthreads();  // every thread reads what others copied
 #pragma unroll
     for (int k = 0; k < BK; ++k) {
-      Sums::Factors factors;
+      Accumulators::Factors factors;
       factors.load(a_slab.at(row, k), b_slab.at(k, col));
-      sums.add_outer_product(factors);
+      acc.add_outer_product(factors);
     }
     __syncthreads();  // the next copy overwrites what others may still be reading
   }
-  sums.store(c, top + row, left + col);
+  acc.store(c, top + row, left + col);
 }

@@ -20,8 +20,8 @@ struct Shared {
 };
 DECLARE_SHARED_MEMORY(Shared);
 
-extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM)
-    gemm_warp_tiled(Matrix<const float> a, Matrix<const float> b, Output c) {
+__device__ void warp_tiled_block(const Matrix<const float>& a, const Matrix<const float>& b,
+                                 const auto& c) {
   Slabs* buffers = shared_memory<Shared>().buffers;
   const Tile tile = row_major_order(blockIdx.x, {ceil_div(c.rows, BM), ceil_div(c.cols, BN)});
   const int top = tile.row * BM, left = tile.col * BN;
@@ -29,7 +29,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM)
 
   FetchedSlab<float, BM, BK> a_fetched(a, top, 0);
   FetchedSlab<float, BK, BN> b_fetched(b, 0, left);
-  LaneTile sums;
+  LaneTile acc;
   for (int step = 0; step < ceil_div(a.cols, BK); ++step) {
     Slabs& slabs = buffers[step % 2];
     a_fetched.store_to(slabs.a);
@@ -42,8 +42,16 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM)
     for (int k = 0; k < BK; ++k) {
       LaneTile::Factors factors;
       factors.load(slabs.a.at(row, k), slabs.b.at(k, col));
-      sums.add_outer_product(factors);
+      acc.add_outer_product(factors);
     }
   }
-  sums.store(c, top + row, left + col);
+  store_thread_tile(c, top + row, left + col, acc);
 }
+
+// Other kernels include this file for its loop alone.
+#ifndef WARP_TILED_LOOP_ONLY
+extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM)
+    gemm_warp_tiled(Matrix<const float> a, Matrix<const float> b, Matrix<float> c) {
+  warp_tiled_block(a, b, c);
+}
+#endif

@@ -1,7 +1,7 @@
 // A cp.async pipeline with partial barriers, in Hilbert order.
 //
-// Limit:  slabs pass through registers, which the sums need, and in every step each warp waits for
-//         all the others.
+// Limit:  slabs pass through registers, which the accumulators need, and in every step each warp
+//         waits for all the others.
 // Idea:   cp.async fills a ring of STAGES slots directly. The 2 x 4 warps cut the slabs into
 //         strips. A row of warps (half the block) copies and reads one strip of A, and a column (a
 //         quarter) one strip of B, so a warp waits only for those, on two named barriers.
@@ -13,6 +13,7 @@
 #include "tile_order.cuh"
 #include "warp_tile.cuh"
 
+constexpr bool HILBERT = CONFIG_HILBERT, PARTIAL_BARRIERS = CONFIG_PARTIAL_BARRIERS;
 constexpr int ROW_THREADS = WARP_COLS * WARP_SIZE, COL_THREADS = WARP_ROWS * WARP_SIZE;
 
 static_assert(STAGES >= 2, "the pipeline needs at least 2 stages");
@@ -40,8 +41,8 @@ __device__ inline void meet_warps_that_share_strips() {
   }
 }
 
-extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM)
-    gemm_pipelined(Matrix<const float> a, Matrix<const float> b, Output c) {
+__device__ void pipelined_block(const Matrix<const float>& a, const Matrix<const float>& b,
+                                const auto& c) {
   auto* a_ring = shared_memory<Shared>().a[warp_row()];
   auto* b_ring = shared_memory<Shared>().b[warp_col()];
   const Tile tile = own_tile({ceil_div(c.rows, BM), ceil_div(c.cols, BN)});
@@ -61,7 +62,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM)
   for (int step = 0; step < STAGES - 1; ++step) start_copies();
 
   // The registers are a pipeline too: one k loads while the one before it multiplies.
-  LaneTile sums;
+  LaneTile acc;
   LaneTile::Factors factors[2] = {};
 
   for (int step = 0; step < steps; ++step, read.advance()) {
@@ -73,10 +74,18 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM)
     for (int k = 0; k < BK; ++k) {
       factors[k % 2].load(&a_ring[read.slot][k][lane_top()], &b_ring[read.slot][k][lane_left()]);
       if (k == 0) start_copies();
-      sums.add_outer_product(factors[(k + 1) % 2]);
+      acc.add_outer_product(factors[(k + 1) % 2]);
     }
   }
-  sums.add_outer_product(factors[1]);
+  acc.add_outer_product(factors[1]);
   cp_async_wait<0>();  // zeros may still be on their way into this block's shared memory
-  sums.store(c, top + lane_top(), left + lane_left());
+  store_thread_tile(c, top + lane_top(), left + lane_left(), acc);
 }
+
+// Other kernels include this file for its loop alone.
+#ifndef PIPELINED_LOOP_ONLY
+extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM)
+    gemm_pipelined(Matrix<const float> a, Matrix<const float> b, Matrix<float> c) {
+  pipelined_block(a, b, c);
+}
+#endif

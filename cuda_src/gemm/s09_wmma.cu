@@ -22,7 +22,7 @@ struct Order<true> {
 
 using AFragment = wmma::fragment<wmma::matrix_a, 16, 16, 16, In, wmma::row_major>;
 using BFragment = wmma::fragment<wmma::matrix_b, 16, 16, 16, In, Order<B_TRANSPOSED>::Type>;
-using SumFragment = wmma::fragment<wmma::accumulator, 16, 16, 16, float>;
+using Accumulator = wmma::fragment<wmma::accumulator, 16, 16, 16, float>;
 
 struct Shared {
   SlabPair<PlainTile> slabs;
@@ -30,10 +30,10 @@ struct Shared {
 };
 DECLARE_SHARED_MEMORY(Shared);
 
-// To be rounded and to stop at the edge, sums must first go where their positions are known.
+// To be rounded and to stop at the edge, results must first go where their positions are known.
 __device__ inline void store_fragment(const Matrix<Out>& c, int top, int left,
-                                      const SumFragment& sums, float* results) {
-  wmma::store_matrix_sync(results, sums, 16, wmma::mem_row_major);
+                                      const Accumulator& acc, float* results) {
+  wmma::store_matrix_sync(results, acc, 16, wmma::mem_row_major);
   __syncwarp();  // each lane reads what others wrote
   for (int i = threadIdx.x % WARP_SIZE; i < 16 * 16; i += WARP_SIZE) {
     const int row = top + i / 16, col = left + i % 16;
@@ -48,11 +48,11 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM)
   const Tile tile = row_major_order(blockIdx.x, {ceil_div(c.rows, BM), ceil_div(c.cols, BN)});
   const int top = tile.row * BM, left = tile.col * BN;
 
-  SumFragment sums[WM / 16][WN / 16];
+  Accumulator acc[WM / 16][WN / 16];
 #pragma unroll
-  for (auto& strip : sums) {
+  for (auto& strip : acc) {
 #pragma unroll
-    for (SumFragment& fragment : strip) wmma::fill_fragment(fragment, 0.0f);
+    for (Accumulator& fragment : strip) wmma::fill_fragment(fragment, 0.0f);
   }
 
   for (int k0 = 0; k0 < a.cols; k0 += BK) {
@@ -73,7 +73,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM)
         wmma::load_matrix_sync(a_fragment, slabs.a.at(warp_top() + 16 * i, k), BK);
 #pragma unroll
         for (int j = 0; j < WN / 16; ++j) {
-          wmma::mma_sync(sums[i][j], a_fragment, b_fragments[j], sums[i][j]);
+          wmma::mma_sync(acc[i][j], a_fragment, b_fragments[j], acc[i][j]);
         }
       }
     }
@@ -84,7 +84,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM)
   for (int i = 0; i < WM / 16; ++i) {
 #pragma unroll
     for (int j = 0; j < WN / 16; ++j) {
-      store_fragment(c, top + warp_top() + 16 * i, left + warp_left() + 16 * j, sums[i][j],
+      store_fragment(c, top + warp_top() + 16 * i, left + warp_left() + 16 * j, acc[i][j],
                      results[threadIdx.x / WARP_SIZE]);
     }
   }

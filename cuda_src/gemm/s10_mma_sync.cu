@@ -3,7 +3,7 @@
 // Limit:  WMMA hides the layout of its fragments, so results detour through shared memory, and
 //         operands must lie in plain rows.
 // Idea:   use the instructions beneath it, whose layouts are documented (see warp_mma.cuh). Each
-//         lane hands ldmatrix the address of a row, and sums go from registers straight to C.
+//         lane hands ldmatrix the address of a row, and the epilogue goes from registers to C.
 // Inputs: fp16, or bf16 on sm_80 and later. B row-major or transposed.
 #include "fetched_step.cuh"
 #include "tile_order.cuh"
@@ -15,7 +15,7 @@ __device__ void mma_sync_tile(const Matrix<const In>& a, const Matrix<const In>&
   const Tile tile = row_major_order(blockIdx.x, {ceil_div(c.rows, BM), ceil_div(c.cols, BN)});
   const int top = tile.row * BM, left = tile.col * BN;
 
-  WarpSums acc = {};
+  WarpAccumulators acc = {};
   for (int k0 = 0; k0 < a.cols; k0 += BK) {
     FetchedStep(a, b, top, left, k0).store_to(slabs);
     __syncthreads();  // every warp reads what others copied
@@ -27,7 +27,7 @@ __device__ void mma_sync_tile(const Matrix<const In>& a, const Matrix<const In>&
     }
     __syncthreads();  // the next copy overwrites what others may still be reading
   }
-  store_sums(c, top, left, acc);
+  store_warp_tile(c, top, left, acc);
 }
 
 // The next stage includes this file for its loop alone.

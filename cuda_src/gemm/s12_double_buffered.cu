@@ -13,14 +13,14 @@ struct Shared {
 };
 DECLARE_SHARED_MEMORY(Shared);
 
-extern "C" __global__ void __launch_bounds__(THREADS)
-    gemm_double_buffered(Matrix<const In> a, Matrix<const In> b, Output c) {
+__device__ void double_buffered_block(const Matrix<const In>& a, const Matrix<const In>& b,
+                                      const auto& c) {
   auto& buffers = shared_memory<Shared>().buffers;
   const Tile tile = row_major_order(blockIdx.x, {ceil_div(c.rows, BM), ceil_div(c.cols, BN)});
   const int top = tile.row * BM, left = tile.col * BN;
 
   FetchedStep(a, b, top, left, 0).store_to(buffers[0]);
-  WarpSums acc = {};
+  WarpAccumulators acc = {};
   for (int step = 0; step < ceil_div(a.cols, BK); ++step) {
     // One barrier is enough: past it this buffer is whole, and nobody still reads the other.
     __syncthreads();
@@ -33,5 +33,13 @@ extern "C" __global__ void __launch_bounds__(THREADS)
     }
     fetched.store_to(buffers[(step + 1) % 2]);
   }
-  store_sums(c, top, left, acc);
+  store_warp_tile(c, top, left, acc);
 }
+
+// Other kernels include this file for its loop alone.
+#ifndef DOUBLE_BUFFERED_LOOP_ONLY
+extern "C" __global__ void __launch_bounds__(THREADS)
+    gemm_double_buffered(Matrix<const In> a, Matrix<const In> b, Matrix<Out> c) {
+  double_buffered_block(a, b, c);
+}
+#endif

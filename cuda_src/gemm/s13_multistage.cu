@@ -19,15 +19,15 @@ struct Shared {
 };
 DECLARE_SHARED_MEMORY(Shared);
 
-// One thread's copies of an operand's slabs, step after step. K runs along the rows or down them.
-template <int ROWS, int COLS, bool K_ALONG_ROWS>
+// One thread's copies of an operand's slabs, step after step. If K_MAJOR, K runs along memory.
+template <int ROWS, int COLS, bool K_MAJOR>
 class SlabCopier {
  public:
   using Slab = SwizzledTile<In, ROWS, COLS>;
 
   // `start` is the tile's first row of A, or its first column of B.
   __device__ SlabCopier(const Matrix<const In>& from, int start) : pitch_(from.pitch) {
-    const int top = row() + (K_ALONG_ROWS ? start : 0), left = col() + (K_ALONG_ROWS ? 0 : start);
+    const int top = row() + (K_MAJOR ? start : 0), left = col() + (K_MAJOR ? 0 : start);
     source_ = from.at(top, left);
     rows_left_ = from.rows - top;
     cols_left_ = from.cols - left;
@@ -43,7 +43,7 @@ class SlabCopier {
       source_ += ROWS_PER_PASS * pitch_;
     }
     if (part < SLICES - 1) return;
-    if constexpr (K_ALONG_ROWS) {
+    if constexpr (K_MAJOR) {
       source_ += COLS - ROWS * pitch_;
       cols_left_ -= COLS;
     } else {
@@ -65,9 +65,8 @@ class SlabCopier {
   int rows_left_, cols_left_;
 };
 
-template <class WarpOperands = Fragments>
-__device__ void multistage_tile(const Matrix<const In>& a, const Matrix<const In>& b,
-                                const Output& c, Tile tile) {
+__device__ void multistage_tile(const Matrix<const In>& a, const Matrix<const In>& b, const auto& c,
+                                Tile tile) {
   Slabs* ring = shared_memory<Shared>().ring;
   const int top = tile.row * BM, left = tile.col * BN;
   const int steps = ceil_div(A_TRANSPOSED ? a.rows : a.cols, BK);
@@ -90,8 +89,8 @@ __device__ void multistage_tile(const Matrix<const In>& a, const Matrix<const In
   }
 
   // The registers are a pipeline too: a slice loads while the one before it multiplies.
-  WarpSums acc = {};
-  WarpOperands fragments[2] = {};
+  WarpAccumulators acc = {};
+  Fragments fragments[2] = {};
 
   for (int step = 0; step < steps; ++step, read.advance()) {
     cp_async_wait<STAGES - 2>();
@@ -107,13 +106,13 @@ __device__ void multistage_tile(const Matrix<const In>& a, const Matrix<const In
   }
   fragments[1].multiply(acc);
   cp_async_wait<0>();  // zeros may still be on their way into this block's shared memory
-  store_sums(c, top, left, acc);
+  store_warp_tile(c, top, left, acc);
 }
 
 // Other kernels include this file for its loop alone.
 #ifndef MULTISTAGE_LOOP_ONLY
 extern "C" __global__ void __launch_bounds__(THREADS)
-    gemm_multistage(Matrix<const In> a, Matrix<const In> b, Output c) {
+    gemm_multistage(Matrix<const In> a, Matrix<const In> b, Matrix<Out> c) {
   const Tile grid = {ceil_div(c.rows, BM), ceil_div(c.cols, BN)};
   multistage_tile(a, b, c, row_major_order(blockIdx.x, grid));
 }

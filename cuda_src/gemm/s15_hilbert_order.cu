@@ -8,7 +8,7 @@
 #include "gemm/s13_multistage.cu"
 
 extern "C" __global__ void __launch_bounds__(THREADS)
-    gemm_hilbert_order(Matrix<const In> a, Matrix<const In> b, Output c) {
+    gemm_hilbert_order(Matrix<const In> a, Matrix<const In> b, Matrix<Out> c) {
   const Tile grid = {ceil_div(c.rows, BM), ceil_div(c.cols, BN)};
   multistage_tile(a, b, c, hilbert_order(blockIdx.x, grid));
 }

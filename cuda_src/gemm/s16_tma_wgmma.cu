@@ -18,7 +18,7 @@ DECLARE_SHARED_MEMORY(Shared);
 
 extern "C" __global__ void __launch_bounds__(THREADS)
     gemm_tma_wgmma(const __grid_constant__ TensorMap a, const __grid_constant__ TensorMap b,
-                   Output c, int k) {
+                   Matrix<Out> c, int k) {
   Shared& shared = shared_memory<Shared>();
   const Tile grid = {ceil_div(c.rows, BM), ceil_div(c.cols, BN)};
   const Tile tile = grouped_order(blockIdx.x, grid, GROUP_M);

@@ -46,7 +46,7 @@ extern "C" __global__ void __launch_bounds__(THREADS + WARPGROUP_SIZE, 1)
 
   if (warp >= WARPS) {
     shrink_registers_to<PRODUCER_REGISTERS>();
-    if (threadIdx.x == THREADS) produce(pipeline, a, b, tile, steps);
+    if (is_producer(warp)) produce(pipeline, a, b, tile, steps);
   } else {
     grow_registers_to<CONSUMER_REGISTERS>();
     consume(pipeline, c, tile, steps, warp);

@@ -1,4 +1,4 @@
-// Persistent blocks with a TMA-store epilogue.
+// A persistent kernel.
 //
 // Limit:  one block fills an SM, so the tensor cores idle while it stores its tile, exits, and the
 //         next block fills its ring.
@@ -23,24 +23,19 @@ __device__ inline void produce(Pipeline& pipeline, const TensorMap& a, const Ten
 }
 
 __device__ inline void consume(Pipeline& pipeline, TmaEpilogue& epilogue, const TensorMap& c,
-                               const TensorMap& preactivation, const Bias& bias,
                                TileScheduler tiles, int steps, int warp) {
   Accumulators acc;
   Ring<STAGES> read;
   for (Tile tile; tiles.next(tile);) {
     pipeline.multiply(read, acc, steps, warp);
-    const int top = tile.row * BM + 16 * warp, left = tile.col * BN;
-    add_bias(acc, bias, left);
-    if constexpr (KEEPS_PREACTIVATION) epilogue.store_strip(preactivation, top, left, acc);
-    epilogue.store_strip<true>(c, top, left, acc);
+    epilogue.store_strip(c, tile.row * BM + 16 * warp, tile.col * BN, acc);
   }
   epilogue.drain();
 }
 
 extern "C" __global__ void __launch_bounds__(THREADS + WARPGROUP_SIZE, 1)
     gemm_persistent(const __grid_constant__ TensorMap a, const __grid_constant__ TensorMap b,
-                    const __grid_constant__ TensorMap c, int m, int n, int k,
-                    const __grid_constant__ TensorMap preactivation, Bias bias) {
+                    const __grid_constant__ TensorMap c, int m, int n, int k) {
   Shared& shared = shared_memory<Shared>();
   const TileScheduler tiles(m, n);
   const int steps = ceil_div(k, BK), warp = warp_index();
@@ -48,9 +43,9 @@ extern "C" __global__ void __launch_bounds__(THREADS + WARPGROUP_SIZE, 1)
 
   if (warp >= WARPS) {
     shrink_registers_to<PRODUCER_REGISTERS>();
-    if (threadIdx.x == THREADS) produce(shared.pipeline, a, b, tiles, steps);
+    if (is_producer(warp)) produce(shared.pipeline, a, b, tiles, steps);
   } else {
     grow_registers_to<CONSUMER_REGISTERS>();
-    consume(shared.pipeline, shared.epilogues[warp], c, preactivation, bias, tiles, steps, warp);
+    consume(shared.pipeline, shared.epilogues[warp], c, tiles, steps, warp);
   }
 }

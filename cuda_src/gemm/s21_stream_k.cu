@@ -1,10 +1,10 @@
 // Stream-K.
 //
 // Limit:  tiles run in waves, and the last wave leaves SMs idle. Split-K would fill them, but sends
-//         every tile's sums through memory.
+//         every tile's partial sums through memory.
 // Idea:   keep the full waves. Lay the steps of the remaining tiles end to end, and give the blocks
-//         equal runs of them. A block that doesn't finish a tile hands its fp32 sums to the one
-//         that does, which adds them in a fixed order.
+//         equal runs of them. A block that doesn't finish a tile hands its partial sums to the one
+//         that does, which adds them in a fixed order (the fixup).
 // Inputs: as for the persistent kernel.
 #include "pipeline.cuh"
 #include "ptx/flag.cuh"
@@ -67,12 +67,12 @@ class PieceScheduler {
   int steps_, sharers_, index_, leftover_, end_;
 };
 
-// Where one warp leaves its sums, in register order, for the same warp of another block.
-struct Handover {
+// Where one warp leaves its accumulators, in register order, for the same warp of another block.
+struct Fixup {
   float4* sums;
   int* flag;
 
-  __device__ Handover(float4* all_sums, int* all_flags, int block, int warp)
+  __device__ Fixup(float4* all_sums, int* all_flags, int block, int warp)
       : sums(all_sums + (block * WARPS + warp) * (16 * BN / 4) + threadIdx.x % WARP_SIZE),
         flag(all_flags + block * WARPS + warp) {}
 
@@ -112,11 +112,11 @@ __device__ inline void consume(Pipeline& pipeline, TmaEpilogue& epilogue, const 
   for (Piece piece; pieces.next(piece);) {
     pipeline.multiply(read, acc, piece.end - piece.begin, warp);
     if (piece.end < steps) {
-      Handover(sums, flags, blockIdx.x, warp).give(acc);
+      Fixup(sums, flags, blockIdx.x, warp).give(acc);
       continue;
     }
     for (int block = blockIdx.x; piece.begin > 0 && pieces.starts_inside(block, piece); --block) {
-      Handover(sums, flags, block - 1, warp).add_to(acc);
+      Fixup(sums, flags, block - 1, warp).add_to(acc);
     }
     epilogue.store_strip(c, piece.tile.row * BM + 16 * warp, piece.tile.col * BN, acc);
   }
@@ -134,7 +134,7 @@ extern "C" __global__ void __launch_bounds__(THREADS + WARPGROUP_SIZE, 1)
 
   if (warp >= WARPS) {
     shrink_registers_to<PRODUCER_REGISTERS>();
-    if (threadIdx.x == THREADS) produce(pipeline, a, b, {grid, steps, sharers});
+    if (is_producer(warp)) produce(pipeline, a, b, {grid, steps, sharers});
   } else {
     grow_registers_to<CONSUMER_REGISTERS>();
     consume(pipeline, epilogues[warp], c, {grid, steps, sharers}, sums, flags, steps, warp);

@@ -1,7 +1,7 @@
-// Storing tensor-core results from registers straight to global memory.
+// The direct epilogue: tensor-core accumulators go from registers straight to global memory.
 #pragma once
 
-#include "fusion.cuh"
+#include "matrix.cuh"
 #include "ptx/mma.cuh"
 
 // Lane i of each group of four ends up with what was x[i] in each of the four.
@@ -60,14 +60,4 @@ __device__ __forceinline__ void store_strip(const Matrix<T>& c, int top, int lef
       if (c.contains(row + down, col + across)) c.at(row + down, col)[across] = T(acc[i]);
     }
   }
-}
-
-// The same, with bias and activation.
-template <int COLS>
-__device__ __forceinline__ void store_strip(const Output& c, int top, int left,
-                                            float (&acc)[COLS / 2]) {
-  add_bias(acc, c.bias, left);
-  if constexpr (KEEPS_PREACTIVATION) store_strip<COLS, Out>(c.preactivation, top, left, acc);
-  activate(acc);
-  store_strip<COLS, Out>(c, top, left, acc);
 }

@@ -1,13 +1,34 @@
-// The end of a split along K: a thread adds up four neighbours in a row of C, and stores them.
+// The reduction of split-K: a thread adds up four neighbours in a row of C, and stores them.
 #pragma once
 
-#include "fusion.cuh"
+#include "arithmetic.cuh"
+#include "config.cuh"
+#include "matrix.cuh"
+
+// The workspace holds matrices like C, one for each split, with rows padded to a multiple of four.
+__device__ inline Matrix<float> partial_sums(float* partials, const Matrix<Out>& c, int split) {
+  const long long pitch = ceil_div(c.cols, 4) * 4;
+  return {partials + split * pitch * c.rows, pitch, c.rows, c.cols};
+}
 
 template <int COUNT>
 __device__ void add_parts(float (&total)[4], const float4 (&parts)[COUNT]) {
 #pragma unroll
   for (const float4& part : parts) {
     total[0] += part.x, total[1] += part.y, total[2] += part.z, total[3] += part.w;
+  }
+}
+
+__device__ inline void add_splits(float (&total)[4], float* partials, const Matrix<Out>& c, int row,
+                                  int col, int splits) {
+  for (int first = 0; first < splits; first += 8) {
+    float4 parts[8] = {};  // in flight together
+#pragma unroll
+    for (int i = 0; i < 8; ++i) {
+      const float* part = partial_sums(partials, c, first + i).at(row, col);
+      if (first + i < splits) parts[i] = *reinterpret_cast<const float4*>(part);
+    }
+    add_parts(total, parts);
   }
 }
 
@@ -23,15 +44,4 @@ __device__ inline void store_four(const Matrix<Out>& to, int row, int col, const
       if (col + i < to.cols) to.at(row, col)[i] = four.values[i];
     }
   }
-}
-
-// With bias and activation.
-__device__ inline void store_result(const Output& c, int row, int col, float (&sums)[4]) {
-  if constexpr (HAS_BIAS) {
-#pragma unroll
-    for (int i = 0; i < 4; ++i) sums[i] += bias_at(c.bias, col + i);
-  }
-  if constexpr (KEEPS_PREACTIVATION) store_four(c.preactivation, row, col, sums);
-  activate(sums);
-  store_four(c, row, col, sums);
 }

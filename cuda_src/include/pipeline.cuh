@@ -1,4 +1,4 @@
-// The ring of slots between a producer warpgroup and its consumers, with two barriers for each.
+// The ring of slots between a producer warpgroup and its consumers, with two mbarriers for each.
 #pragma once
 
 #include "hopper_slabs.cuh"
@@ -12,56 +12,41 @@ constexpr int CONSUMER_REGISTERS = WARPS <= 8 ? 232 : WARPS == 12 ? 160 : 96;
 
 static_assert(STAGES >= 2, "the pipeline needs at least 2 stages");
 
-struct Pipeline {
-  Slabs ring[STAGES];
+__device__ inline bool is_producer(int warp) { return warp == WARPS && is_elected(); }
+
+template <class Slot>
+struct PipelineOf {
+  Slot ring[STAGES];
   Mbarrier full[STAGES];   // the TMA has filled the slot
-  Mbarrier empty[STAGES];  // every consumer warp in the cluster is done with it
+  Mbarrier empty[STAGES];  // every consumer warp is done with it
 
   // Called by the whole block.
-  __device__ void init() {
+  __device__ void init(int consumer_warps = WARPS) {
     if (threadIdx.x == THREADS + WARP_SIZE) {  // of a warp that has nothing else to do
       for (Mbarrier& barrier : full) barrier.init(1);
-      for (Mbarrier& barrier : empty) barrier.init(WARPS * CLUSTER);
+      for (Mbarrier& barrier : empty) barrier.init(consumer_warps);
       fence_for_tma();
     }
     __syncthreads();  // nobody may use a barrier before it is set up
   }
 
-  // What the multicast stage does first and last, for the stages after it.
-  __device__ void join_cluster() {
-    init();
-    if constexpr (CLUSTER > 1) {
-      fence_barriers_for_cluster();
-      cluster_meet();  // no block may signal another's barriers before they are set up
-    }
-  }
-
-  __device__ void leave_cluster() {
-    if constexpr (CLUSTER > 1) cluster_meet();  // nor exit while others still signal its own
-  }
-
   // Called by each consumer warp, once its wgmmas on the slot are complete.
   __device__ void release(int slot) {
-    const int lane = threadIdx.x % WARP_SIZE;
-    if constexpr (CLUSTER == 1) {
-      if (lane == 0) empty[slot].arrive();
-    } else {
-      if (lane < CLUSTER) arrive_in_block(empty[slot], first_sharer() + lane);
-    }
+    if (threadIdx.x % WARP_SIZE == 0) empty[slot].arrive();
   }
 
   // The loops of the warp-specialized stage, for the stages after it. The producer loads steps
   // [begin, end) of a tile.
-  __device__ void fill(Ring<STAGES>& write, const TensorMap& a, const TensorMap& b, Corner corner,
-                       int begin, int end, bool b_once = false) {
+  __device__ void fill(Ring<STAGES>& write, const TensorMap& a, const TensorMap& b, Tile tile,
+                       int begin, int end) {
     for (int step = begin; step < end; ++step, write.advance()) {
       empty[write.slot].wait(write.phase ^ 1);
-      ring[write.slot].load(a, b, corner, step, full[write.slot], b_once);
+      ring[write.slot].load(a, b, tile, step, full[write.slot]);
     }
   }
 
-  // A consumer sums the next `steps` slots, at least one.
-  __device__ void multiply(Ring<STAGES>& read, Accumulators& acc, int steps, int warp) {
+  // A consumer accumulates the next `steps` slots, at least one.
+  __device__ void multiply(Ring<STAGES>& read, auto& acc, int steps, int warp) {
     int previous_slot = 0;
     for (int step = 0; step < steps; ++step, read.advance()) {
       full[read.slot].wait(read.phase);
@@ -74,3 +59,5 @@ struct Pipeline {
     release(previous_slot);  // the next tile can use it during the epilogue
   }
 };
+
+using Pipeline = PipelineOf<Slabs>;

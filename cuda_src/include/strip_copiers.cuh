@@ -8,7 +8,7 @@
 #include "ptx/cp_async.cuh"
 #include "shared_memory.cuh"
 
-template <int WIDTH, int GROUP, bool K_ALONG_ROWS>
+template <int WIDTH, int GROUP, bool K_MAJOR>
 class StripCopier;
 
 // K runs along memory, and cp.async can transpose only by moving single floats.
@@ -22,7 +22,7 @@ class StripCopier<WIDTH, GROUP, true> {
       : k_(rank % 8), row_(rank / 8), k_left_(from.cols - k_) {
 #pragma unroll
     for (int pass = 0; pass < PASSES; ++pass) {
-      // Rows past the edge repeat the last one, and their sums are never stored.
+      // Rows past the edge repeat the last one, and their results are never stored.
       sources_[pass] = from.at(min(first + pass * STRIDE + row_, from.rows - 1), k_);
     }
   }

@@ -1,10 +1,9 @@
-// A thread's TM x TN fp32 sums, for the stages that read shared memory four floats at a time.
+// A thread's TM x TN accumulators, for the stages that read shared memory four floats at a time.
 #pragma once
 
-#include "fusion.cuh"
 #include "vector_access.cuh"
 
-// The sums lie in 4 x 4 blocks, DOWN rows and ACROSS columns apart, with other threads' blocks in
+// They lie in 4 x 4 blocks, DOWN rows and ACROSS columns apart, with other threads' blocks in
 // between. Neighbouring threads therefore read neighbouring 16 bytes, and no bank is asked twice.
 template <int TM, int TN, int DOWN, int ACROSS>
 struct ThreadTile {
@@ -24,7 +23,7 @@ struct ThreadTile {
     }
   };
 
-  float sums[TM][TN] = {};
+  float acc[TM][TN] = {};
 
   // In a zigzag, each multiply-add shares a factor with the one before. That factor is then not
   // read again, and the two banks of the register file can deliver the other two operands at once.
@@ -32,7 +31,7 @@ struct ThreadTile {
 #pragma unroll
     for (int n = 0; n < TM * TN; ++n) {
       const int j = n / TM, i = j % 2 ? TM - 1 - n % TM : n % TM;
-      sums[i][j] += factors.a[i] * factors.b[j];
+      acc[i][j] += factors.a[i] * factors.b[j];
     }
   }
 
@@ -47,26 +46,10 @@ struct ThreadTile {
     }
   }
 
-  // The same, with bias and activation.
-  __device__ void store(const Output& c, int top, int left) {
-    if constexpr (HAS_BIAS) {
-#pragma unroll
-      for (int j = 0; j < TN; ++j) {
-        const float bias = bias_at(c.bias, left + j / 4 * ACROSS + j % 4);
-#pragma unroll
-        for (int i = 0; i < TM; ++i) sums[i][j] += bias;
-      }
-    }
-    if constexpr (KEEPS_PREACTIVATION) store(c.preactivation, top, left);
-#pragma unroll
-    for (auto& row : sums) activate(row);
-    store(static_cast<const Matrix<float>&>(c), top, left);
-  }
-
  private:
   // A vector store needs four consecutive registers. Adding zero makes a copy for that, which
-  // leaves the compiler free to keep each sum in the register bank that suits the main loop.
-  __device__ unsigned bits(int i, int j) const { return __float_as_uint(sums[i][j] + 0.0f); }
+  // leaves the compiler free to keep each value in the register bank that suits the main loop.
+  __device__ unsigned bits(int i, int j) const { return __float_as_uint(acc[i][j] + 0.0f); }
 
   __device__ static void copy_four(float* to, const float* from) {
     *reinterpret_cast<float4*>(to) = *reinterpret_cast<const float4*>(from);

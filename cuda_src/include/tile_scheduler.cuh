@@ -1,30 +1,23 @@
-// The tiles of one persistent block, in grouped order. All blocks of a cluster take as many.
+// The tiles of one persistent block, in grouped order.
 #pragma once
 
-#include "sharers.cuh"
+#include "config.cuh"
+#include "tile_order.cuh"
 
 class TileScheduler {
  public:
   __device__ TileScheduler(int m, int n)
-      : clusters_(grid_of_clusters(m, n)), index_(blockIdx.x / CLUSTER) {}
-
-  // Every block has one.
-  __device__ Tile first() { return take(); }
+      : grid_{ceil_div(m, BM), ceil_div(n, BN)}, index_(blockIdx.x) {}
 
   // False when this block has no tiles left.
   __device__ bool next(Tile& tile) {
-    if (index_ >= clusters_.row * clusters_.col) return false;
-    tile = take();
+    if (index_ >= grid_.row * grid_.col) return false;
+    tile = grouped_order(index_, grid_, GROUP_M);
+    index_ += gridDim.x;
     return true;
   }
 
  private:
-  __device__ Tile take() {
-    const Tile tile = own_tile(index_, clusters_);
-    index_ += gridDim.x / CLUSTER;
-    return tile;
-  }
-
-  Tile clusters_;
+  Tile grid_;
   int index_;
 };

@@ -1,7 +1,6 @@
-// One warp's way out for its results: from registers to shared memory, and on through the TMA.
+// The TMA epilogue: a warp's accumulators go to shared memory, and the TMA stores them from there.
 #pragma once
 
-#include "fusion.cuh"
 #include "hopper_slabs.cuh"
 #include "ptx/mma.cuh"
 
@@ -9,20 +8,13 @@
 // reads the other. It waits for no other warp, and needs far less shared memory than a whole tile.
 class TmaEpilogue {
  public:
-  // Activating a box at a time takes few registers, and hides the wait for its buffer.
-  template <bool ACTIVATE = false>
   __device__ void store_strip(const TensorMap& c, int top, int left, const Accumulators& acc) {
 #pragma unroll
     for (int i = 0; i < BN / COLS; ++i) {
-      float values[COLS / 2];
-#pragma unroll
-      for (int j = 0; j < COLS / 2; ++j) values[j] = acc[i * COLS / 2 + j];
-      if constexpr (ACTIVATE) activate(values);
-
       Box& box = buffers_[i % BUFFERS];
       if (is_sender()) tma_store_wait<BUFFERS - 1>();
       __syncwarp();  // only the sender knows that the TMA is done with this buffer
-      fill(box, values);
+      fill(box, &acc[i * COLS / 2]);
       fence_for_tma();
       __syncwarp();  // the box must be whole before it is sent
       if (is_sender()) tma_store(c, top, left + i * COLS, &box);

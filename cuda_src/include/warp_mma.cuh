@@ -1,4 +1,4 @@
-// One warp's part of a tile on the tensor cores: its slabs, its fragments and its sums.
+// One warp's part of a tile on the tensor cores: its slabs, fragments and accumulators.
 #pragma once
 
 #include "config.cuh"
@@ -27,8 +27,8 @@ struct SlabPair {
 __device__ inline int warp_top() { return threadIdx.x / WARP_SIZE / (BN / WN) * WM; }
 __device__ inline int warp_left() { return threadIdx.x / WARP_SIZE % (BN / WN) * WN; }
 
-// A lane's share of the warp's sums, in strips of 16 rows.
-using WarpSums = float[WM / 16][WN / 2];
+// A lane's share of the warp's tile, in strips of 16 rows.
+using WarpAccumulators = float[WM / 16][WN / 2];
 
 // The warp's operands for one slice, in 16 x 16 blocks.
 template <class T>
@@ -59,7 +59,7 @@ struct FragmentsOf {
     }
   }
 
-  __device__ void multiply(WarpSums& acc) const {
+  __device__ void multiply(WarpAccumulators& acc) const {
 #pragma unroll
     for (int i = 0; i < WM / 16; ++i) {
 #pragma unroll
@@ -69,9 +69,9 @@ struct FragmentsOf {
 };
 using Fragments = FragmentsOf<In>;
 
-// (top, left) is the corner of the block's tile, in a Matrix or an Output.
-template <class Target>
-__device__ void store_sums(const Target& c, int top, int left, WarpSums& acc) {
+// (top, left) is the corner of the block's tile.
+__device__ inline void store_warp_tile(const Matrix<Out>& c, int top, int left,
+                                       const WarpAccumulators& acc) {
 #pragma unroll
   for (int i = 0; i < WM / 16; ++i) {
     store_strip<WN>(c, top + warp_top() + 16 * i, left + warp_left(), acc[i]);

@@ -22,3 +22,8 @@ __device__ inline int warp_col() { return threadIdx.x / WARP_SIZE % WARP_COLS; }
 // them read the same 16 bytes of A and of B, which shared memory serves in half the passes.
 __device__ inline int lane_top() { return 4 * (threadIdx.x % WARP_SIZE / 8 * 2 + threadIdx.x % 2); }
 __device__ inline int lane_left() { return 4 * (threadIdx.x / 2 % LANE_COLS); }
+
+__device__ inline void store_thread_tile(const Matrix<float>& c, int top, int left,
+                                         const LaneTile& acc) {
+  acc.store(c, top, left);
+}

@@ -14,7 +14,7 @@ using RowMajor = cutlass::layout::RowMajor;
 using LayoutB = std::conditional_t<CONFIG_B_TRANSPOSED, cutlass::layout::ColumnMajor, RowMajor>;
 
 constexpr int IN_VECTOR = 16 / sizeof(In);
-constexpr int OUT_VECTOR = 16 / sizeof(Out);
+constexpr int OUT_VECTOR = CONFIG_OUT_VECTOR;  // elements in one store of the epilogue
 
 struct Call {
   const In* a;

@@ -4,6 +4,8 @@
 // Idea:   a thread reads a square of 16-byte rows, turns it in its registers, and so has 16-byte
 //         rows of the result. Shared memory only regroups those, so that a warp's writes are long.
 //         Blocks go along the rows of the result, because DRAM minds scattered writes most.
+//         `transpose` runs this kernel, so it also uses PDL, as the GEMM stage of that name
+//         explains.
 // Inputs: 16- or 32-bit, row-major. Rows that aren't aligned to 16 bytes move element by element.
 #include "ptx/dependent_launch.cuh"
 #include "tile_order.cuh"

@@ -7,7 +7,6 @@ from pygments.lexers import get_lexer_for_filename
 from pygments.token import Comment, String
 
 PACKAGE = Path(__file__).parent.parent
-_NOT_IN_ANY_BENCHMARK = ("cutlass_sm80_epilogues.cu",)
 
 
 def kernel_sources_digest() -> str:
@@ -15,8 +14,7 @@ def kernel_sources_digest() -> str:
     digest = hashlib.sha256()
     for folder in ("cuda_src", "triton_kernels", "registry"):
         for path in sorted((PACKAGE / folder).rglob("*")):
-            is_source = path.suffix in (".cu", ".cuh", ".py", ".json")
-            if is_source and path.name not in _NOT_IN_ANY_BENCHMARK:
+            if path.suffix in (".cu", ".cuh", ".py", ".json"):
                 digest.update(path.read_bytes())
     return digest.hexdigest()[:16]
 

@@ -8,7 +8,10 @@ import typer
 from gemm_suite.measuring.dtypes import parse_dtype
 from gemm_suite.measuring.shapes import parse_shapes, parse_sides
 
-StageArgument = Annotated[str, typer.Argument(help="A stage's name, such as multistage.")]
+StageArgument = Annotated[
+    str,
+    typer.Argument(help="A stage's name, such as multistage, or matmul for the library's kernel."),
+]
 DtypeOption = Annotated[
     str | None, typer.Option(help="bf16, fp16 or fp32. By default, the stage's first.")
 ]

@@ -89,11 +89,11 @@ def _architecture(text: str) -> Architecture:
 def _print_table(
     inspection: Inspection, twins: dict[str, Twin], architecture: Architecture
 ) -> None:
-    typer.echo(f"{inspection.name} on {architecture.device.arch}: {inspection.subject.problem}")
+    typer.echo(f"{inspection.name} on {architecture.device.arch}: {inspection.subject.title}")
     print_side_by_side({name: _cells(twin) for name, twin in twins.items()})
     typer.echo("Instructions are counted as they stand in the SASS, not as often as they run.")
-    if note := inspection.subject.stage.triton_note:
-        typer.echo(f"Triton: {note}")
+    if (stage := inspection.subject.stage) and stage.triton_note:
+        typer.echo(f"Triton: {stage.triton_note}")
 
 
 def _cells(twin: Twin) -> dict[str, str]:

@@ -13,7 +13,7 @@ from gemm_suite.analysis.inspection.twins import Twin, inspect_stage
 from gemm_suite.analysis.naming import BACKEND_NAMES
 from gemm_suite.measuring.profiling import target
 from gemm_suite.measuring.profiling.ncu import ProfileError, find_ncu, run_ncu
-from gemm_suite.triton_kernels.common.device import describe_device
+from gemm_suite.triton_kernels.core.problem import describe_device
 
 from .arguments import (
     DtypeOption,
@@ -50,11 +50,11 @@ def profile(
     twins, columns = usable_twins(inspection), {}
     for backend in with_progress(list(twins), "Checking and profiling"):
         try:
-            launches = run_ncu(target.command(stage, backend, inspection.subject))
+            launches = run_ncu(target.command(backend, inspection.subject))
             columns[BACKEND_NAMES[backend]] = _cells(twins[backend], launches)
         except ProfileError as error:
             fail(str(error))
-    typer.echo(f"{stage} on the {torch.cuda.get_device_name(0)}: {inspection.subject.problem}")
+    typer.echo(f"{stage} on the {torch.cuda.get_device_name(0)}: {inspection.subject.title}")
     print_side_by_side(columns)
     typer.echo("One launch on an empty cache. For times, use the benchmark.")
 

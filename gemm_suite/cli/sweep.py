@@ -14,12 +14,12 @@ from gemm_suite.analysis.sweep import findings
 from gemm_suite.analysis.sweep.depth import deeper_and_slower
 from gemm_suite.analysis.sweep.prediction import is_calibrated
 from gemm_suite.analysis.sweep.saved import SUFFIX, Conditions
-from gemm_suite.analysis.sweep.space import BACKENDS, Point
-from gemm_suite.measuring.sweeping.explorer import Explorer
-from gemm_suite.measuring.sweeping.isolation import CannotStart
-from gemm_suite.measuring.sweeping.journal import Journal, open_journal, present_conditions
-from gemm_suite.measuring.sweeping.tasks import GPU
-from gemm_suite.triton_kernels.common.device import describe_device
+from gemm_suite.analysis.sweep.space import BACKENDS, Point, points, problem_of
+from gemm_suite.triton_kernels.core.problem import describe_device
+from gemm_suite.tuning.explorer import Explorer
+from gemm_suite.tuning.isolation import CannotStart
+from gemm_suite.tuning.journal import Journal, open_journal, present_conditions
+from gemm_suite.tuning.tasks import GPU
 
 from .arguments import ShapeOption, parse_shape
 from .terminal import fail, print_table, warn, with_progress
@@ -53,16 +53,19 @@ def sweep(
         if not (has_gpu or dry_run):
             fail("a sweep needs a CUDA GPU, and none was found. --dry-run needs none.")
         architecture = architecture_of(describe_device(GPU) if has_gpu else H100)
+        configs = [
+            x for each in backends for x in points(each, problem_of(sizes), architecture.device)
+        ]
         if dry_run:
             journal = Journal(io.BytesIO(), {})
             explorer = Explorer(sizes, architecture, journal, count)
-            _prepare(explorer, backends)
+            _prepare(explorer, configs)
             _print_first_choices(explorer, sizes, architecture)
         else:
             conditions = present_conditions(sizes)
             path = out or _default_path(conditions)
             with open_journal(path, conditions) as journal:
-                _measure(Explorer(sizes, architecture, journal, count), backends, path)
+                _measure(Explorer(sizes, architecture, journal, count), configs, path)
             _print_findings(journal.outcomes, conditions)
     except CannotStart as error:
         fail(f"a process of the sweep could not start: {error}")
@@ -93,18 +96,18 @@ def _default_path(conditions: Conditions) -> Path:
     return Path("results", slug(conditions.gpu.name), name)
 
 
-def _prepare(explorer: Explorer, backends: Sequence[str]) -> None:
-    total = explorer.rank(backends)
-    pending = len(explorer.pending())
+def _prepare(explorer: Explorer, configs: Sequence[Point]) -> None:
+    explorer.rank(configs)
+    total, pending = len(configs), len(explorer.pending())
     warn(f"Configs: {total}. Possible: {len(explorer.predictions)}. Chosen, not done: {pending}.")
     for _ in with_progress(explorer.compile(), "Compiling", pending):
         pass
 
 
-def _measure(explorer: Explorer, backends: Sequence[str], path: Path) -> None:
+def _measure(explorer: Explorer, configs: Sequence[Point], path: Path) -> None:
     warn(f"Saving to {path}")
     try:
-        _prepare(explorer, backends)
+        _prepare(explorer, configs)
         for _ in with_progress(explorer.time(), "Checking and timing", len(explorer.pending())):
             pass
     except KeyboardInterrupt:

@@ -1,16 +1,17 @@
-"""Tensors as kernel arguments. Each can later be aimed at another tensor of the same form."""
+"""Kernel arguments, and how each is packed for the driver with a way to set its address."""
 
 import ctypes
 import functools
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import torch
 from cuda.bindings import driver
 
-from gemm_suite.triton_kernels.common.layout import LINE, pitch, row_alignment
-from gemm_suite.triton_kernels.common.stage import Call
+from gemm_suite.triton_kernels.core.problem import LINE, Operand
 
-from .driver import Argument, call
+from .errors import checked
 
 _SWIZZLE_BYTES = 128
 _TMA_TYPES = {
@@ -18,6 +19,23 @@ _TMA_TYPES = {
     torch.float16: driver.CUtensorMapDataType.CU_TENSOR_MAP_DATA_TYPE_FLOAT16,
     torch.float32: driver.CUtensorMapDataType.CU_TENSOR_MAP_DATA_TYPE_FLOAT32,
 }
+
+
+@dataclass(frozen=True)
+class Pointer:
+    operand: Operand
+
+
+@dataclass(frozen=True)
+class TensorMap:
+    """That of tma.cuh: boxes 128 bytes wide, swizzled, and zero past the edges."""
+
+    operand: Operand | None
+    box_rows: int
+
+
+Argument = int | Pointer | TensorMap | Operand | list[Operand | None]
+"""An operand is the `Matrix` of matrix.cuh, as it is stored. A list is a struct of those."""
 
 
 class _Matrix(ctypes.Structure):
@@ -29,59 +47,48 @@ class _Matrix(ctypes.Structure):
     )
 
 
-def matrix(x: torch.Tensor | None, transposed: bool = False) -> Argument:
-    """The `Matrix` of matrix.cuh, of `x` as it is stored."""
-    return _matrices([x], transposed)
+def pack(argument: Argument, setters: list[tuple[str, Callable[[int], object]]]) -> Any:
+    """Returns a ctypes value or a CUtensorMap, and adds to `setters`."""
+    packed: Any
+    match argument:
+        case int():
+            return ctypes.c_int32(argument)
+        case Pointer(x):
+            packed = ctypes.c_void_p()
+            setters.append((x.name, functools.partial(setattr, packed, "value")))
+        case TensorMap(Operand() as x, box_rows):
+            packed = _encode(x, box_rows)
+            setters.append(
+                (x.name, functools.partial(checked, driver.cuTensorMapReplaceAddress, packed))
+            )
+        case TensorMap():
+            return driver.CUtensorMap()
+        case Operand():
+            return pack([argument], setters)
+        case _:
+            packed = (_Matrix * len(argument))()
+            for matrix, each in zip(packed, argument, strict=True):
+                if each:
+                    matrix.pitch, (matrix.rows, matrix.cols) = each.pitch, each.stored_shape
+                    setters.append((each.name, functools.partial(setattr, matrix, "data")))
+    return packed
 
 
-def output(of: Call) -> Argument:
-    """The `Output` of fusion.cuh. A kernel that takes a plain `Matrix` reads only the start."""
-    return _matrices([of.out, of.fusion.bias, of.fusion.preactivation])
-
-
-def _matrices(tensors: list[torch.Tensor | None], transposed: bool = False) -> Argument:
-    packed, pointers = (_Matrix * len(tensors))(), []
-    for place, x in enumerate(tensors):
-        if x is not None:
-            stored = x.T if transposed else x
-            packed[place] = _Matrix(x.data_ptr(), pitch(stored), *stored.shape)
-            pointers.append((x, functools.partial(setattr, packed[place], "data")))
-    return Argument(packed, pointers)
-
-
-def plain(value: torch.Tensor | int) -> Argument:
-    """A pointer, or an `int`."""
-    if isinstance(value, int):
-        return Argument(ctypes.c_int32(value))
-    pointer = ctypes.c_void_p(value.data_ptr())
-    return Argument(pointer, [(value, functools.partial(setattr, pointer, "value"))])
-
-
-def tensor_map(x: torch.Tensor | None, box_rows: int, transposed: bool = False) -> Argument:
-    """The `TensorMap` of tma.cuh: boxes 128 bytes wide, swizzled, and zero past the edges."""
-    if x is None:
-        return Argument(driver.CUtensorMap())
-    encoded = _encode(x.T if transposed else x, box_rows)
-    aim = functools.partial(call, driver.cuTensorMapReplaceAddress, encoded)
-    return Argument(encoded, [(x, aim)])
-
-
-def _encode(x: torch.Tensor, box_rows: int) -> Any:
-    rows, columns = x.shape
+def _encode(x: Operand, box_rows: int) -> Any:
     # The L2 can fetch the next line with each. Where rows straddle lines, that only overloads it.
-    fetched = 2 * LINE if row_alignment(x) == LINE else LINE
+    promotion = 2 * LINE if x.alignment == LINE else LINE
     u32, u64 = driver.cuuint32_t, driver.cuuint64_t
-    return call(
+    return checked(
         driver.cuTensorMapEncodeTiled,
         _TMA_TYPES[x.dtype],
         2,
-        x.data_ptr(),
-        [u64(columns), u64(rows)],
-        [u64(pitch(x) * x.itemsize)],
-        [u32(_SWIZZLE_BYTES // x.itemsize), u32(box_rows)],
+        0,  # each launch sets the address
+        [u64(size) for size in reversed(x.stored_shape)],
+        [u64(x.pitch * x.dtype.itemsize)],
+        [u32(_SWIZZLE_BYTES // x.dtype.itemsize), u32(box_rows)],
         [u32(1), u32(1)],
         driver.CUtensorMapInterleave.CU_TENSOR_MAP_INTERLEAVE_NONE,
         driver.CUtensorMapSwizzle.CU_TENSOR_MAP_SWIZZLE_128B,
-        getattr(driver.CUtensorMapL2promotion, f"CU_TENSOR_MAP_L2_PROMOTION_L2_{fetched}B"),
+        getattr(driver.CUtensorMapL2promotion, f"CU_TENSOR_MAP_L2_PROMOTION_L2_{promotion}B"),
         driver.CUtensorMapFloatOOBfill.CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE,
     )

@@ -1,5 +1,10 @@
 """Errors of the compilers and of the driver."""
 
+from collections.abc import Callable
+from typing import Any
+
+from cuda.bindings import driver
+
 
 class CompileError(RuntimeError):
     """A compiler refused the source. The message holds its log."""
@@ -7,3 +12,13 @@ class CompileError(RuntimeError):
 
 class DriverError(RuntimeError):
     """A call into the CUDA driver or runtime failed."""
+
+
+def checked(function: Callable[..., Any], *arguments: object) -> Any:
+    """Call the driver, raise if it fails, and return its result if it has one."""
+    status, *results = function(*arguments)
+    if status:
+        _, description = driver.cuGetErrorString(status)
+        explanation = description.decode() if description else "unknown error"
+        raise DriverError(f"{function.__name__} failed with {status.name}: {explanation}")
+    return results[0] if results else None

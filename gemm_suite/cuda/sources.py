@@ -26,9 +26,9 @@ class Source:
     headers: Mapping[str, str]
 
     @classmethod
-    def read(cls, relative_path: str, root: Path = CUDA_SRC) -> Self:
+    def read(cls, file: str | Path, root: Path = CUDA_SRC) -> Self:
         """The file and all it includes with quotes, from `root` or from `root/include`."""
-        text = (root / relative_path).read_text(encoding="utf-8")
+        text = (root / file).read_text(encoding="utf-8")
         headers: dict[str, str] = {}
         pending = _QUOTED_INCLUDE.findall(text)
         while pending:
@@ -38,7 +38,7 @@ class Source:
             if name not in headers and path.exists():
                 headers[name] = path.read_text(encoding="utf-8")
                 pending += _QUOTED_INCLUDE.findall(headers[name])
-        return cls(Path(relative_path).name, text, headers)
+        return cls(Path(file).name, text, headers)
 
 
 @functools.cache

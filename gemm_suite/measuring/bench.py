@@ -4,11 +4,12 @@ import functools
 import math
 import statistics
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 
-from gemm_suite.registry.contenders import Kernel, Operation
-from gemm_suite.triton_kernels.common.device import describe_device
+from gemm_suite.registry.contenders import Contender
+from gemm_suite.triton_kernels.core.functions.standalone import Standalone
 
 from .jobs import Job
 from .timing import PairedTiming, Replay, fastest
@@ -46,18 +47,18 @@ class Bench:
         self._checker, self._reference_checker = job.checkers(self._inputs)
         *_, self._reference = self._best_form(job.reference)
 
-    def why_not(self, kernel: Kernel) -> str | None:
+    def why_not(self, kernel: Contender) -> str | None:
         return kernel.why_not(*self._inputs, out=self._out)
 
-    def prepare(self, kernel: Kernel) -> Trial:
+    def prepare(self, kernel: Contender) -> Trial:
         """Raises if the kernel is wrong, whether called by itself or replayed as it is timed."""
         operation, error, replay = self._best_form(kernel)
-        config = operation.describe(*self._inputs, self._out, describe_device(self._device))
+        config = operation.describe(*self._inputs, out=self._out)
         return Trial(
             config, error, replay, PairedTiming(replay, self._reference, self.job.sustained)
         )
 
-    def _best_form(self, kernel: Kernel) -> tuple[Operation, float, Replay]:
+    def _best_form(self, kernel: Contender) -> tuple[Standalone[Any], float, Replay]:
         checker = self._reference_checker if kernel == self.job.reference else self._checker
         forms = [
             form for form in kernel.candidates if not form.why_not(*self._inputs, out=self._out)
@@ -72,10 +73,10 @@ class Bench:
         checker.compare(self._out)
         return forms[best], errors[best], replays[best]
 
-    def _call(self, operation: Operation, out: torch.Tensor) -> None:
+    def _call(self, operation: Standalone[Any], out: torch.Tensor) -> None:
         operation(*self._inputs, out=out)
 
-    def _replay(self, operation: Operation) -> Replay:
+    def _replay(self, operation: Standalone[Any]) -> Replay:
         workload = self._workload  # not self, so that no cycle keeps the tensors alive
 
         def launch(turn: int) -> None:

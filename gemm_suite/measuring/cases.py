@@ -1,11 +1,13 @@
 """The benchmarks of a run: each contender on each job."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
 from gemm_suite.analysis.runs import Key
-from gemm_suite.registry.contenders import LINEARS, Kernel, kernels
-from gemm_suite.triton_kernels.common.problem import DTYPE_NAMES
+from gemm_suite.references.nvcc import Build, BuiltCall
+from gemm_suite.registry.contenders import LINEARS, Contender, kernels
+from gemm_suite.triton_kernels.core.problem import DTYPE_NAMES, Device
 
 from .jobs import Job
 
@@ -13,7 +15,7 @@ from .jobs import Job
 @dataclass(frozen=True)
 class Case:
     job: Job
-    kernel: Kernel
+    kernel: Contender
 
     @property
     def key(self) -> Key:
@@ -23,6 +25,13 @@ class Case:
             job.op, dtype, job.shape, job.layout, kernel.stage, kernel.backend, job.sustained
         )
 
+    def builds(self, device: Device) -> Iterator[Build]:
+        """Those that nvcc must make for it."""
+        for form in self.kernel.candidates if self.kernel.backend in ("cutlass", "cute") else ():
+            with suppress(ValueError):  # it will be skipped, with the reason
+                call: BuiltCall = form.plan(self.job.problem, device)
+                yield call.build
+
 
 def cases(jobs: Iterable[Job]) -> list[Case]:
     """Job by job, so that only one job's tensors exist at a time. The reference comes last."""
@@ -30,6 +39,6 @@ def cases(jobs: Iterable[Job]) -> list[Case]:
     return [Case(job, kernel) for job in jobs for kernel in _entrants(job, contenders)]
 
 
-def _entrants(job: Job, contenders: Iterable[Kernel]) -> list[Kernel]:
+def _entrants(job: Job, contenders: Iterable[Contender]) -> list[Contender]:
     rivals = (k for k in contenders if k.op == job.op and k != job.reference)
-    return [k for k in (*rivals, job.reference) if job.dtype in k.candidates[0].dtypes]
+    return [k for k in (*rivals, job.reference) if job.dtype in k.candidates[0].kernel.dtypes]

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 import torch
 from torch.nn.functional import gelu
 
-from gemm_suite.triton_kernels.common.problem import Problem
+from gemm_suite.triton_kernels.core.problem import Problem
 
 _BLOCK_ELEMENTS = 1 << 24
 _GUARD_BYTE = 0x5A
@@ -110,7 +110,7 @@ class ProductChecker(Checker):
 def product_checker_bytes(problem: Problem) -> int:
     """At least what a ProductChecker for this problem allocates at its peak."""
     m, n, k = problem.m, problem.n, problem.k
-    output = m * n * problem.out_dtype.itemsize + 2 * _guard_bytes(n, problem.out_dtype)
+    output = m * n * problem.c.dtype.itemsize + 2 * _guard_bytes(n, problem.c.dtype)
     temporaries = 6 * 8 * max(_BLOCK_ELEMENTS, n, k)
     return (8 + 4) * m * n + 2 * 8 * k * n + output + temporaries
 

@@ -2,7 +2,7 @@
 
 import torch
 
-from gemm_suite.triton_kernels.common.problem import DTYPE_NAMES
+from gemm_suite.triton_kernels.core.problem import DTYPE_NAMES
 
 
 def parse_dtype(text: str) -> torch.dtype:

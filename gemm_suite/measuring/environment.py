@@ -9,7 +9,7 @@ import torch
 
 from gemm_suite.cuda.nvrtc import nvrtc_version
 from gemm_suite.references import cublas, nvcc
-from gemm_suite.triton_kernels.common.device import describe_device
+from gemm_suite.triton_kernels.core.problem import describe_device
 
 
 def describe_machine(device: torch.device) -> dict[str, Any]:

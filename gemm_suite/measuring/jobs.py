@@ -1,17 +1,13 @@
 """What is benchmarked: one operation on one shape and type."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
 import torch
 
-from gemm_suite.references.cute import CuteTranspose
-from gemm_suite.references.cutlass import CutlassGemm
-from gemm_suite.references.nvcc import Build, why_cannot_build
-from gemm_suite.registry.contenders import COPY, CUBLAS, CUBLAS_LINEAR, Kernel
-from gemm_suite.triton_kernels.common.device import Device
-from gemm_suite.triton_kernels.common.problem import Problem
+from gemm_suite.registry.contenders import COPY, CUBLAS, CUBLAS_LINEAR, Contender
+from gemm_suite.triton_kernels.core.problem import Problem
 
 from .check import Checker, ExactChecker, ProductChecker, product_checker_bytes
 
@@ -21,7 +17,7 @@ Shape2 = tuple[int, int]
 @dataclass(frozen=True)
 class Product:
     op: ClassVar[str] = "matmul"
-    reference: ClassVar[Kernel] = CUBLAS
+    reference: ClassVar[Contender] = CUBLAS
 
     shape: tuple[int, int, int]
     dtype: torch.dtype
@@ -50,7 +46,7 @@ class Product:
     @property
     def extra_bytes(self) -> int:
         """For the check, and for split-K's two partial sums, eager and in a graph."""
-        return product_checker_bytes(self._problem) + 2 * 2 * 4 * self.shape[0] * self.shape[1]
+        return product_checker_bytes(self.problem) + 2 * 2 * 4 * self.shape[0] * self.shape[1]
 
     def inputs(self, stored: Sequence[torch.Tensor]) -> tuple[torch.Tensor, ...]:
         return tuple(x.T if way == "t" else x for x, way in zip(stored, self.layout, strict=True))
@@ -60,23 +56,15 @@ class Product:
         checker = ProductChecker(inputs[0], inputs[1], self.out_dtype)
         return checker, checker
 
-    def builds(self, kernel: Kernel, device: Device) -> Iterator[Build]:
-        """The nvcc builds that the kernel needs."""
-        if self.layout[0] == "t":  # the CUTLASS builds take only a row-major A
-            return
-        for gemm in kernel.candidates:
-            if isinstance(gemm, CutlassGemm) and not gemm.why_not_on(self._problem, device):
-                yield gemm.build(self._problem, device)
-
     @property
-    def _problem(self) -> Problem:
-        return Problem(*self.shape, self.dtype, self.out_dtype, self.layout[1] == "t")
+    def problem(self) -> Problem:
+        return Problem.dense(*self.shape, self.dtype, self.out_dtype, self.layout)
 
 
 @dataclass(frozen=True)
 class Linear(Product):
     op: ClassVar[str] = "linear"
-    reference: ClassVar[Kernel] = CUBLAS_LINEAR
+    reference: ClassVar[Contender] = CUBLAS_LINEAR
 
     layout: str = "gelu_tanh"
 
@@ -87,18 +75,18 @@ class Linear(Product):
 
     def inputs(self, stored: Sequence[torch.Tensor]) -> tuple[torch.Tensor, ...]:
         x, weight, bias = stored
-        return x, weight, bias[0]
+        return x, weight.T, bias[0]
 
     def checkers(self, inputs: Sequence[torch.Tensor]) -> tuple[Checker, Checker]:
-        x, weight, bias = inputs
-        checker = ProductChecker(x, weight.T, self.dtype, gelu_bias=bias)
+        a, b, bias = inputs
+        checker = ProductChecker(a, b, self.dtype, gelu_bias=bias)
         return checker, checker
 
 
 @dataclass(frozen=True)
 class Transposition:
     op: ClassVar[str] = "transpose"
-    reference: ClassVar[Kernel] = COPY
+    reference: ClassVar[Contender] = COPY
     layout: ClassVar[str] = "transpose"
 
     shape: Shape2
@@ -129,10 +117,9 @@ class Transposition:
         (x,) = inputs
         return ExactChecker(x.T), ExactChecker(x.view(self.out_shape))
 
-    def builds(self, kernel: Kernel, device: Device) -> Iterator[Build]:
-        for transpose in kernel.candidates:
-            if isinstance(transpose, CuteTranspose) and not why_cannot_build():
-                yield transpose.build(self.dtype, device)
+    @property
+    def problem(self) -> Problem:
+        return Problem.transposition(*self.shape, self.dtype)
 
 
 Job = Product | Transposition

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 import pytest
 import torch
 
-from gemm_suite.triton_kernels.common.problem import DTYPE_NAMES
+from gemm_suite.triton_kernels.core.problem import DTYPE_NAMES
 
 from .bench import bench_bytes
 from .dtypes import parse_dtype

@@ -22,6 +22,7 @@ _ASKS_FOR_BENCHMARKS = (
     "benchmark_json",
     *SELECTORS,
 )
+_BENCHMARKS = str(Path(__file__).with_name("benchmarks.py"))
 _STOCK_STORAGE = "file://./.benchmarks"
 
 
@@ -45,17 +46,13 @@ def pytest_configure(config: pytest.Config) -> None:
     if options.benchmark_only:
         run = BenchmarkRun(config) if torch.cuda.is_available() else NoGpu(config)
         config.pluginmanager.register(run)
+        # Whatever paths were named, a run has only the benchmarks. What follows `::` still selects.
+        config.args = list(
+            dict.fromkeys(_BENCHMARKS + "".join(x.partition("::")[1:]) for x in config.args)
+        )
         # Runs are saved and compared per GPU model, and atomically, so not by pytest-benchmark.
         options.benchmark_compare = options.benchmark_compare_fail = None
         options.benchmark_save = options.benchmark_autosave = None
-
-
-def pytest_ignore_collect(collection_path: Path, config: pytest.Config) -> bool | None:
-    """A run has either the tests or the benchmarks."""
-    is_benchmark = collection_path.parent.name == "benchmarks"
-    if collection_path.match("test_*.py") and is_benchmark != config.option.benchmark_only:
-        return True
-    return None
 
 
 def pytest_report_header(config: pytest.Config) -> str | None:

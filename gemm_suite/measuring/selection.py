@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from gemm_suite.analysis.naming import default_layout
-from gemm_suite.triton_kernels.common.problem import DTYPE_NAMES
+from gemm_suite.triton_kernels.core.problem import DTYPE_NAMES
 
 from .jobs import Job, Linear, Product, Transposition
 from .options import SELECTORS

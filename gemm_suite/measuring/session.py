@@ -14,7 +14,7 @@ from gemm_suite.analysis.store import Baseline, RunStore
 from gemm_suite.analysis.table import format_changes, format_run
 from gemm_suite.cuda.errors import CompileError
 from gemm_suite.references.nvcc import build_all
-from gemm_suite.triton_kernels.common.device import describe_device
+from gemm_suite.triton_kernels.core.problem import describe_device
 
 from .bench import Bench
 from .cases import Case, cases
@@ -42,7 +42,7 @@ class BenchmarkRun:
         self._machine = describe_machine(self._device)
         self._sources = kernel_sources_digest()
         self._store = RunStore(_storage_folder(config), self._machine["gpu"]["name"])
-        self._label = options.benchmark_save
+        self._label, self.min_rounds = options.benchmark_save, options.benchmark_min_rounds
         self._limits = options.benchmark_compare_fail or []
         self._baseline = self._load_baseline(options.benchmark_compare or bool(self._limits))
         # pytest-benchmark's own table is far wider than a terminal: show it only on request.
@@ -121,7 +121,7 @@ class BenchmarkRun:
             )
         device = describe_device(self._device)
         try:
-            build_all(build for case in selected for build in case.job.builds(case.kernel, device))
+            build_all(build for case in selected for build in case.builds(device))
         except CompileError as error:
             raise pytest.UsageError(
                 f'{error}\n-k "not cutlass and not cute" runs the rest.'

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from gemm_suite.triton_kernels.common.operands import MAX_DIMENSION
+from gemm_suite.triton_kernels.core.checks.arguments import MAX_DIMENSION
 
 Shape = tuple[int, int, int]
 """M, N, K."""

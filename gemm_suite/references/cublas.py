@@ -5,9 +5,7 @@ from contextlib import contextmanager
 
 import torch
 
-from gemm_suite.triton_kernels.common.device import Device
-from gemm_suite.triton_kernels.common.gemm import Gemm
-from gemm_suite.triton_kernels.common.problem import DTYPE_NAMES
+from .function import Function
 
 PRECISION_FLAGS: dict[str, object] = {
     "fp32_precision": "ieee",
@@ -42,36 +40,19 @@ def _write_flags(values: dict[str, object]) -> None:
         setattr(torch.backends.cuda.matmul, name, value)
 
 
-class CublasGemm(Gemm):
-    def why_unsupported(
-        self, a: torch.Tensor, b: torch.Tensor, out: torch.Tensor | None, device: Device
-    ) -> str | None:
-        return None
-
-    def run(self, a: torch.Tensor, b: torch.Tensor, out: torch.Tensor, device: Device) -> None:
-        with precision_flags():
-            if out.dtype == a.dtype:
-                torch.mm(a, b, out=out)
-            else:
-                torch.mm(a, b, out.dtype, out=out)
-
-    def describe(self, a: torch.Tensor, b: torch.Tensor, out: torch.Tensor, device: Device) -> str:
-        return "torch.mm"
+@precision_flags()
+def _mm(a: torch.Tensor, b: torch.Tensor, out: torch.Tensor) -> None:
+    if out.dtype == a.dtype:
+        torch.mm(a, b, out=out)
+    else:
+        torch.mm(a, b, out.dtype, out=out)
 
 
-class CublasLinear:
-    """cuBLASLt's own epilogue for a bias and GELU, which has the tanh form."""
+@precision_flags()
+def _bias_and_gelu(a: torch.Tensor, b: torch.Tensor, bias: torch.Tensor, out: torch.Tensor) -> None:
+    """cuBLASLt's own epilogue, whose GELU has the tanh form."""
+    torch._addmm_activation(bias, a, b, use_gelu=True, out=out)
 
-    dtypes = tuple(DTYPE_NAMES)
 
-    def why_not(self, *inputs: torch.Tensor, out: torch.Tensor) -> str | None:
-        return None
-
-    def describe(self, *operands: object) -> str:
-        return "torch._addmm_activation"
-
-    def __call__(
-        self, x: torch.Tensor, w: torch.Tensor, bias: torch.Tensor, *, out: torch.Tensor
-    ) -> torch.Tensor:
-        with precision_flags():
-            return torch._addmm_activation(bias, x, w.T, use_gelu=True, out=out)
+MATMUL = Function("torch.mm", _mm)
+LINEAR = Function("torch._addmm_activation", _bias_and_gelu)

@@ -1,15 +1,14 @@
 """CuTe transposes, each in several configurations. The benchmark times the fastest for a shape."""
 
 import ctypes
+import functools
 from dataclasses import dataclass
 
-import torch
+from gemm_suite.triton_kernels.core.checks.arguments import refuse_if
+from gemm_suite.triton_kernels.core.plan.needs import DATA_MOVEMENT
+from gemm_suite.triton_kernels.core.problem import Device, Problem
 
-from gemm_suite.triton_kernels.common.device import Device
-from gemm_suite.triton_kernels.common.layout import pitch
-from gemm_suite.triton_kernels.common.transpose import Transpose
-
-from .nvcc import Build, why_cannot_build
+from .nvcc import Build, BuiltCall, why_cannot_build
 
 _KINDS = ("naive", "shared", "swizzled")
 
@@ -26,33 +25,22 @@ class _Call(ctypes.Structure):
 
 
 @dataclass(frozen=True)
-class CuteTranspose(Transpose):
+class CuteTranspose:
     kind: str
     side: int
     threads: int
+    dtypes = DATA_MOVEMENT.dtypes
 
-    def why_unsupported(self, x: torch.Tensor, out: torch.Tensor | None) -> str | None:
-        return super().why_unsupported(x, out) or why_cannot_build()
-
-    def build(self, dtype: torch.dtype, device: Device) -> Build:
+    def plan(self, problem: Problem, device: Device) -> BuiltCall:
         """One build holds all three kinds."""
-        bits = 8 * dtype.itemsize
+        x, out = DATA_MOVEMENT.accept(problem, device).operands
+        refuse_if(why_cannot_build())
+        bits, tile = 8 * x.dtype.itemsize, f"{self.side}x{self.side}, {self.threads} threads"
         defines = {"BITS": bits, "SIDE": self.side, "THREADS": self.threads}
-        return Build.of("cute_transpose", device, defines, f"{bits}-bit transposes, {self._tile()}")
-
-    def run(self, x: torch.Tensor, out: torch.Tensor, device: Device) -> None:
-        call = _Call(
-            *(x.data_ptr(), out.data_ptr(), pitch(x), pitch(out), *x.shape),
-            _KINDS.index(self.kind),
-            torch.cuda.current_stream().cuda_stream,
-        )
-        self.build(x.dtype, device).call("run_transpose", call)
-
-    def describe(self, x: torch.Tensor, out: torch.Tensor, device: Device) -> str:
-        return self._tile()
-
-    def _tile(self) -> str:
-        return f"{self.side}x{self.side}, {self.threads} threads"
+        build = Build.of("cute_transpose", device, defines, f"{bits}-bit transposes, {tile}")
+        sizes = {"x_pitch": x.pitch, "out_pitch": out.pitch, "rows": x.rows, "cols": x.cols}
+        struct = functools.partial(_Call, kind=_KINDS.index(self.kind), **sizes)
+        return BuiltCall(tile, build, "run_transpose", struct)
 
 
 CANDIDATES = {

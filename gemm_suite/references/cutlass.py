@@ -5,14 +5,12 @@ from dataclasses import dataclass, replace
 
 import torch
 
-from gemm_suite.triton_kernels.common.config import Config
-from gemm_suite.triton_kernels.common.device import Device
-from gemm_suite.triton_kernels.common.gemm import TiledGemm
-from gemm_suite.triton_kernels.common.layout import ROW_ALIGNMENT, as_stored, pitch
-from gemm_suite.triton_kernels.common.needs import CP_ASYNC, FP32, TMA_LOADS_AND_STORES
-from gemm_suite.triton_kernels.common.problem import DTYPE_NAMES, Problem
+from gemm_suite.triton_kernels.core.checks.arguments import refuse_if
+from gemm_suite.triton_kernels.core.plan import Config
+from gemm_suite.triton_kernels.core.plan.needs import CP_ASYNC, FP32, TMA_LOADS_AND_STORES, Needs
+from gemm_suite.triton_kernels.core.problem import DTYPE_NAMES, VECTOR_BYTES, Device, Problem
 
-from .nvcc import Build, why_cannot_build
+from .nvcc import Build, BuiltCall, why_cannot_build
 
 _TYPES = {
     torch.bfloat16: "cutlass::bfloat16_t",
@@ -34,7 +32,9 @@ class _Call(ctypes.Structure):
 
 
 @dataclass(frozen=True)
-class CutlassGemm(TiledGemm):
+class CutlassGemm:
+    needs: Needs
+    config: Config
     schedule: str
     """`cooperative` or `pingpong` for the sm_90 kernels, or `sm80` or `simt`."""
     cluster: tuple[int, int] = (1, 1)
@@ -42,87 +42,74 @@ class CutlassGemm(TiledGemm):
     max_swizzle: int = 1
     raster_along_m: bool = False
     out_vector: int | None = None
-    """For `sm80`: the elements in one store, if not those of 16 bytes."""
+    """The elements in one store, if not those of 16 bytes."""
 
-    def why_not_on(self, problem: Problem, device: Device) -> str | None:
-        vector = ROW_ALIGNMENT // problem.dtype.itemsize
-        if reason := super().why_not_on(problem, device):
-            return reason
+    @property
+    def dtypes(self) -> tuple[torch.dtype, ...]:
+        return self.needs.dtypes
+
+    def plan(self, problem: Problem, device: Device) -> BuiltCall:
+        problem, config = self.needs.accept(problem, device), self.config
+        config.require_fit(problem, device, problem.itemsize)
+        (a, b, c), vector = problem.operands, VECTOR_BYTES // problem.itemsize
         if self.needs.aligned_inputs and (problem.k % vector or problem.n % vector):
-            return f"needs N and K to be multiples of {vector}, got {problem.n} and {problem.k}"
-        return why_cannot_build()
+            raise ValueError(
+                f"needs N and K to be multiples of {vector}, got {problem.n} and {problem.k}"
+            )
+        refuse_if(why_cannot_build())
 
-    def build(self, problem: Problem, device: Device) -> Build:
-        config = self.choose_config(problem, device)
         defines = {
-            "IN": _TYPES[problem.dtype],
-            "OUT": _TYPES[problem.out_dtype],
-            "B_TRANSPOSED": int(problem.b_transposed),
+            "IN": _TYPES[a.dtype],
+            "OUT": _TYPES[c.dtype],
+            "OUT_VECTOR": self.out_vector or VECTOR_BYTES // c.dtype.itemsize,
+            "B_TRANSPOSED": int(b.transposed),
             "BM": config.bm,
             "BN": config.bn,
             "BK": config.bk,
         }
-        if not self.needs.hopper_only:
-            defines |= {"STAGES": config.stages, "WARPS": config.warps}
+        built, order = f"{self.schedule} {config.bm}x{config.bn}x{config.bk}", ""
+        if self.needs.hopper_only:
+            (down, across), stem = self.cluster, "cutlass_sm90"
+            defines |= {
+                "CLUSTER_M": down,
+                "CLUSTER_N": across,
+                "PINGPONG": int(self.schedule == "pingpong"),
+            }
+            built += f", cluster {down}x{across}"
+            order = f", swizzle {self.max_swizzle} along {'M' if self.raster_along_m else 'N'}"
         else:
-            defines |= {"CLUSTER_M": self.cluster[0], "CLUSTER_N": self.cluster[1]}
-            defines |= {"PINGPONG": int(self.schedule == "pingpong")}
-        stem = "cutlass_sm90" if self.needs.hopper_only else f"cutlass_{self.schedule}"
-        if self.out_vector:
-            stem, defines = f"{stem}_epilogues", defines | {"OUT_VECTOR": self.out_vector}
-        label = f"{DTYPE_NAMES[problem.dtype]} {self._compiled_choices(config)}"
-        return Build.of(stem, device, defines, label)
-
-    def run(self, a: torch.Tensor, b: torch.Tensor, out: torch.Tensor, device: Device) -> None:
-        problem = Problem.of(a, b, out)
-        build = self.build(problem, device)
-        call = _Call(
-            *(a.data_ptr(), b.data_ptr(), out.data_ptr()),
-            *(pitch(a), pitch(as_stored(b)), pitch(out)),
-            *(problem.m, problem.n, problem.k),
-            *(device.sm_count, self.max_swizzle, self.raster_along_m),
-            torch.cuda.current_stream().cuda_stream,
+            defines |= {"STAGES": config.stages, "WARPS": config.warps}
+            built, stem = f"{built}, {config.stages} stages", f"cutlass_{self.schedule}"
+        sizes = a.pitch, b.pitch, c.pitch, problem.m, problem.n, problem.k
+        scheduling = device.sm_count, self.max_swizzle, self.raster_along_m
+        return BuiltCall(
+            built + order,
+            Build.of(stem, device, defines, f"{DTYPE_NAMES[a.dtype]} {built}"),
+            "run_gemm",
+            lambda a, b, out, stream: _Call(a, b, out, *sizes, *scheduling, stream),
         )
-        build.call("run_gemm", call)
-
-    def describe(self, a: torch.Tensor, b: torch.Tensor, out: torch.Tensor, device: Device) -> str:
-        compiled = self._compiled_choices(self.choose_config(Problem.of(a, b, out), device))
-        if not self.needs.hopper_only:
-            return compiled
-        return f"{compiled}, swizzle {self.max_swizzle} along {'M' if self.raster_along_m else 'N'}"
-
-    def _compiled_choices(self, config: Config) -> str:
-        tile = f"{self.schedule} {config.bm}x{config.bn}x{config.bk}"
-        if not self.needs.hopper_only:
-            return f"{tile}, {config.stages} stages"
-        return f"{tile}, cluster {self.cluster[0]}x{self.cluster[1]}"
 
 
 def _sm90(schedule: str, bm: int, bn: int, cluster: tuple[int, int]) -> list[CutlassGemm]:
     """One build under each tile order. CUTLASS picks the pipeline depth itself."""
     config = Config(bm, bn, bk=64, warps=8)
     return [
-        CutlassGemm(TMA_LOADS_AND_STORES, lambda *_: config, schedule, cluster, swizzle, along_m)
+        CutlassGemm(TMA_LOADS_AND_STORES, config, schedule, cluster, swizzle, along_m)
         for swizzle in (8, 4, 2, 1)
         for along_m in (False, True)
     ]
 
 
+SM80 = replace(CP_ASYNC, aligned_output=True)
+
+
 def _sm80(bm: int, bn: int, bk: int, warps: int, stages: int) -> CutlassGemm:
-    config = Config(bm, bn, bk, warps, stages)
-    return CutlassGemm(replace(CP_ASYNC, aligned_output=True), lambda *_: config, "sm80")
-
-
-def with_stores_of(elements: int, config: Config) -> CutlassGemm:
-    gemm = _sm80(config.bm, config.bn, config.bk, config.warps, config.stages)
-    return replace(gemm, out_vector=elements)
+    return CutlassGemm(SM80, Config(bm, bn, bk, warps, stages), "sm80")
 
 
 def _simt(bm: int, bn: int, warps: int, stages: int) -> CutlassGemm:
     config = Config(bm, bn, 8, warps, stages)
-    return CutlassGemm(
-        replace(FP32, min_capability=80, takes_transposed_b=True), lambda *_: config, "simt"
-    )
+    return CutlassGemm(replace(FP32, min_capability=80, takes_transposed_b=True), config, "simt")
 
 
 CANDIDATES: dict[str, tuple[CutlassGemm, ...]] = {

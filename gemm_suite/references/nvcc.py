@@ -14,12 +14,15 @@ from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
+
+import torch
 
 from gemm_suite.cuda.cache import Entry
 from gemm_suite.cuda.errors import CompileError, DriverError
 from gemm_suite.cuda.sources import CUDA_SRC, Source, system_toolkit, toolkit_include_directory
-from gemm_suite.triton_kernels.common.device import Device
+from gemm_suite.triton_kernels.core.launch import Tensors
+from gemm_suite.triton_kernels.core.problem import Device
 
 _OPTIONS = (
     "-std=c++17",
@@ -46,11 +49,6 @@ class Build:
     def of(cls, stem: str, device: Device, choices: Mapping[str, object], label: str) -> Self:
         defines = tuple((f"CONFIG_{name}", value) for name, value in choices.items())
         return cls(stem, device.arch, defines, label)
-
-    def call(self, function: str, arguments: ctypes.Structure) -> None:
-        """The library's functions take one struct, and return null or why they failed."""
-        if failure := _load(self, function)(ctypes.byref(arguments)):
-            raise DriverError(f"CUTLASS's {self.label} failed: {failure.decode()}")
 
     def library(self) -> Path:
         """The shared library, built now unless it is cached."""
@@ -94,6 +92,22 @@ class Build:
             if done.returncode:
                 raise CompileError(f"nvcc could not build {self.label}:\n{done.stderr}")
             entry.write(library.read_bytes())
+
+
+class BuiltCall(NamedTuple):
+    """A build's function. It takes one struct, and returns null or why it failed."""
+
+    config: str
+    build: Build
+    function: str
+    struct: Callable[..., ctypes.Structure]
+    """From the stream, and the addresses under their operands' names."""
+
+    def run(self, tensors: Tensors) -> None:
+        addresses = {name: x.data_ptr() for name, x in tensors.items()}
+        struct = self.struct(stream=torch.cuda.current_stream().cuda_stream, **addresses)
+        if failure := _load(self.build, self.function)(ctypes.byref(struct)):
+            raise DriverError(f"CUTLASS's {self.build.label} failed: {failure.decode()}")
 
 
 @functools.cache

@@ -1,40 +1,43 @@
 """Everything that the benchmark times."""
 
-import functools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any
 
 import torch
 
-from gemm_suite.references import copies, cute, cutlass
-from gemm_suite.references.cublas import CublasGemm, CublasLinear
-from gemm_suite.triton_kernels import api as triton_api
+from gemm_suite.references import copies, cublas, cute, cutlass
+from gemm_suite.triton_kernels.core.functions.standalone import (
+    Planner,
+    Standalone,
+    StandaloneMatmul,
+    StandaloneTranspose,
+)
 
-from . import api as cuda_api
-from .public import PublicGemm, PublicLinear
+from .public import APIS, MODELLED, BiasAndGelu, Public
 from .stage import Variant
 from .stages import STAGES, TRANSPOSES
 
-
-class Operation(Protocol):
-    """A `Gemm`, a `Transpose` or a linear layer."""
-
-    @property
-    def dtypes(self) -> tuple[torch.dtype, ...]: ...
-    def why_not(self, *inputs: Any, **out: Any) -> str | None: ...
-    def describe(self, *operands: Any, **device: Any) -> str: ...
-    def __call__(self, *inputs: Any, **out: Any) -> torch.Tensor: ...
+_OPERATIONS: dict[str, Any] = {
+    "matmul": StandaloneMatmul,
+    "linear": BiasAndGelu,
+    "transpose": StandaloneTranspose,
+}
+_ABLATIONS = {
+    "fitted_tiles_prompt": {"defers_stores": False},
+    "fitted_tiles_serial": {"dependent_launch": False},
+}
+"""The library's kernel for large shapes, with one idea turned off."""
 
 
 @dataclass(frozen=True)
-class Kernel:
-    """One contender. Public are `op`, `stage`, `backend`, `why_not` and the call."""
+class Contender:
+    """Public are `op`, `stage`, `backend`, `why_not` and the call."""
 
     op: str
     stage: str
     backend: str
-    candidates: tuple[Operation, ...] = field(repr=False, compare=False)
+    candidates: tuple[Standalone[Any], ...] = field(repr=False, compare=False)
     """A call runs the first. The benchmark times the fastest."""
     note: str = field(default="", repr=False)
 
@@ -46,46 +49,50 @@ class Kernel:
         return self.candidates[0](*inputs, out=out)
 
 
-def kernels() -> list[Kernel]:
+def contender(
+    op: str, row: str, backend: str, forms: Iterable[Planner], note: str = "", **changes: Any
+) -> Contender:
+    return Contender(op, row, backend, tuple(_OPERATIONS[op](x, **changes) for x in forms), note)
+
+
+def kernels() -> list[Contender]:
     """For each operation: both twins of each stage in reading order, and then the references."""
-    return [*_products(), *_transposes()]
+    return [*_lessons("matmul"), *_products(), *_lessons("transpose"), *_transposes()]
 
 
-_APIS = {"cuda": cuda_api.API, "triton": triton_api.API}
-
-LINEARS = [Kernel("linear", "linear", name, (PublicLinear(api),)) for name, api in _APIS.items()]
-"""They check nothing and need an `out`, so they are not in `kernels()`."""
-CUBLAS_LINEAR = Kernel("linear", "default", "cublas", (CublasLinear(),))
-CUBLAS = Kernel("matmul", "default", "cublas", (CublasGemm(),))
-COPY = Kernel("transpose", "copy", "torch", copies.COPIES)
+LINEARS = [contender("linear", "linear", name, [Public(api)]) for name, api in APIS.items()]
+"""They check little and need an `out`, so they are not in `kernels()`."""
+CUBLAS_LINEAR = contender("linear", "default", "cublas", [cublas.LINEAR])
+CUBLAS = contender("matmul", "default", "cublas", [cublas.MATMUL])
+COPY = contender("transpose", "copy", "torch", copies.COPIES)
 """The ceiling that transposes are measured against. It is no transpose, so not in `kernels()`."""
 
 
-def _products() -> Iterator[Kernel]:
-    contender = functools.partial(Kernel, "matmul")
-    for name, stage in STAGES.items():
+def _lessons(op: str) -> Iterator[Contender]:
+    for name, stage in (STAGES if op == "matmul" else TRANSPOSES).items():
         rows = {f"{name}_{suffix}": variant for suffix, variant in stage.variants.items()}
         twins = {"cuda": (stage.cuda, ""), "triton": (stage.triton, stage.triton_note)}
         for row, variant in {name: Variant({}), **rows}.items():
             for backend in variant.backends:
-                gemm, note = twins[backend]
-                if gemm:
-                    yield contender(row, backend, (gemm.configured(**variant.changes),), note)
+                kernel, note = twins[backend]
+                if kernel:
+                    yield contender(op, row, backend, [kernel], note, **variant.changes)
+
+
+def _products() -> Iterator[Contender]:
     for row, precision in (("matmul", "ieee"), ("matmul_split", "split")):
-        for backend, api in _APIS.items():
-            yield contender(row, backend, (PublicGemm(api, precision),))
-    for name, candidates in cutlass.CANDIDATES.items():
-        yield contender(name, "cutlass", candidates)
+        yield from (
+            contender("matmul", row, name, [Public(api, precision)]) for name, api in APIS.items()
+        )
+    for row, changes in _ABLATIONS.items():
+        for backend in APIS:
+            if kernel := MODELLED.get(f"{backend}.fitted_tiles"):
+                yield contender("matmul", row, backend, [kernel], "", **changes)
+    yield from (contender("matmul", row, "cutlass", x) for row, x in cutlass.CANDIDATES.items())
     yield CUBLAS
 
 
-def _transposes() -> Iterator[Kernel]:
-    contender = functools.partial(Kernel, "transpose")
-    for name, stage in TRANSPOSES.items():
-        yield contender(name, "cuda", (stage.cuda,))
-        if stage.triton:
-            yield contender(name, "triton", (stage.triton,), stage.triton_note)
-    for name, candidates in cute.CANDIDATES.items():
-        yield contender(name, "cute", candidates)
-    yield contender("geam", "cublas", (copies.CublasGeam(),))
-    yield contender("default", "torch", (copies.TORCH_TRANSPOSE,))
+def _transposes() -> Iterator[Contender]:
+    yield from (contender("transpose", row, "cute", x) for row, x in cute.CANDIDATES.items())
+    yield contender("transpose", "geam", "cublas", [copies.GEAM])
+    yield contender("transpose", "default", "torch", [copies.TORCH_TRANSPOSE])

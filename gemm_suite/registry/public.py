@@ -1,73 +1,65 @@
 """The public functions as contenders."""
 
 import functools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import torch
 
-from gemm_suite.triton_kernels.common.api import Api
-from gemm_suite.triton_kernels.common.device import Device, describe_device
-from gemm_suite.triton_kernels.common.dispatch import decide
-from gemm_suite.triton_kernels.common.gemm import Gemm
-from gemm_suite.triton_kernels.common.problem import DTYPE_NAMES
+from gemm_suite.references.function import Function
+from gemm_suite.triton_kernels import api as triton_api
+from gemm_suite.triton_kernels.core.functions.api import Api
+from gemm_suite.triton_kernels.core.functions.matmul import product_of
+from gemm_suite.triton_kernels.core.functions.standalone import Planner, Standalone
+from gemm_suite.triton_kernels.core.plan import Kernel
+from gemm_suite.triton_kernels.core.problem import DTYPE_NAMES, Device, Epilogue, Operand, Problem
+from gemm_suite.triton_kernels.core.select.model import CostModel
+
+from . import api as cuda_api
+
+APIS = {"cuda": cuda_api.API, "triton": triton_api.API}
+MODELLED: dict[str, Kernel] = {
+    route.kernel.choose_config.name: route.kernel
+    for api in APIS.values()
+    for route in api.library.routes
+    if isinstance(route.kernel.choose_config, CostModel)
+}
+"""The library's kernels whose config the cost model chooses, by the name of their prices."""
 
 
 @dataclass(frozen=True)
-class PublicGemm(Gemm):
+class Public:
+    """`matmul`, or for a problem with a bias, `linear`."""
+
     api: Api
     precision: str = "ieee"
 
     @property
     def dtypes(self) -> tuple[torch.dtype, ...]:
-        return super().dtypes if self.precision == "ieee" else (torch.float32,)
+        return tuple(DTYPE_NAMES) if self.precision == "ieee" else (torch.float32,)
 
-    def why_unsupported(
-        self, a: torch.Tensor, b: torch.Tensor, out: torch.Tensor | None, device: Device
-    ) -> str | None:
-        if a.dtype not in self.dtypes:
-            return f"needs fp32 inputs, got {DTYPE_NAMES[a.dtype]}"
-        return _why_no_route(self.api, a.dtype, device)
+    def plan(self, problem: Problem, device: Device) -> Function:
+        if problem.a.dtype not in self.dtypes:
+            raise ValueError(f"needs fp32 inputs, got {DTYPE_NAMES[problem.a.dtype]}")
+        plan, activation = (
+            self.api.library.select(problem, device, self.precision),
+            problem.epilogue.activation,
+        )
 
-    def run(self, a: torch.Tensor, b: torch.Tensor, out: torch.Tensor, device: Device) -> None:
-        self.api.matmul(a, b, out=out, precision=self.precision)
+        def linear(a: torch.Tensor, b: torch.Tensor, bias: torch.Tensor, out: torch.Tensor) -> None:
+            self.api.linear_op.eager((a, b.T, bias, out), activation, False)
 
-    def describe(self, a: torch.Tensor, b: torch.Tensor, out: torch.Tensor, device: Device) -> str:
-        choice = self.api.explain(a, b, out=out, precision=self.precision)
-        return f"{choice.stage}: {choice.config}"
-
-
-@dataclass(frozen=True)
-class PublicLinear:
-    """`linear` with bias and the tanh form of GELU, into the benchmark's own output."""
-
-    api: Api
-    dtypes = tuple(DTYPE_NAMES)
-
-    def why_not(self, *inputs: torch.Tensor, out: torch.Tensor) -> str | None:
-        return _why_no_route(self.api, out.dtype, describe_device(out.device))
-
-    def describe(
-        self,
-        x: torch.Tensor,
-        w: torch.Tensor,
-        bias: torch.Tensor,
-        out: torch.Tensor,
-        device: Device,
-    ) -> str:
-        return PublicGemm(self.api).describe(x, w.T, out, device)
-
-    def __call__(
-        self, x: torch.Tensor, w: torch.Tensor, bias: torch.Tensor, *, out: torch.Tensor
-    ) -> torch.Tensor:
-        return self.api.eager.linear(x, w, bias, "gelu_tanh", False, out)[0]
+        matmul = functools.partial(self.api.matmul, precision=self.precision)
+        return Function(
+            f"{plan.kernel.name}: {plan.config}", linear if problem.epilogue.bias else matmul
+        )
 
 
-@functools.cache
-def _why_no_route(api: Api, dtype: torch.dtype, device: Device) -> str | None:
-    """Sizes and strides are never the reason: what a kernel cannot read is copied."""
-    x = torch.empty(1, 1, dtype=dtype, device="meta")
-    try:
-        decide(api.eager.routes, x, x, None, dtype, "ieee", device)
-    except ValueError as error:
-        return str(error)
-    return None
+class BiasAndGelu(Standalone[Planner]):
+    """The benchmark's `linear`, of `a`, `b` and `bias`. It checks little, and needs an `out`."""
+
+    def problem(self, *inputs: Any, out: torch.Tensor | None) -> Problem:
+        a, b, bias = inputs
+        return replace(
+            product_of(a, b, out), epilogue=Epilogue(Operand.of("bias", bias), "gelu_tanh")
+        )

@@ -2,12 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
-from gemm_suite.cuda.gemm import CudaGemm
-from gemm_suite.cuda.transpose import CudaTranspose
-from gemm_suite.triton_kernels.gluon_support import import_stage
-from gemm_suite.triton_kernels.launch import TritonGemm, TritonTranspose
+from gemm_suite.triton_kernels.compat import import_kernel
+from gemm_suite.triton_kernels.core.plan import Kernel
 
 
 @dataclass(frozen=True)
@@ -30,7 +27,7 @@ class Variant:
 
 @dataclass(frozen=True)
 class Stage:
-    cuda: CudaGemm
+    cuda: Kernel
     cuda_ptx: Ptx
     triton_ptx: Ptx
     triton_note: str = ""
@@ -39,30 +36,10 @@ class Stage:
     """By the suffix of the row's name."""
 
     @property
-    def triton(self) -> TritonGemm | None:
-        twin: TritonGemm | None = _triton_twin("gemm", self.cuda.stem, "matmul")
+    def triton(self) -> Kernel | None:
+        """None where the stage imports a part of Gluon that this Triton lacks."""
+        folder, stem = self.cuda.source.parent.name, self.cuda.source.stem
+        if not (module := import_kernel(f"{folder}.{stem}")):
+            return None
+        twin: Kernel = (module.matmul if folder == "gemm" else module.transpose).kernel
         return twin
-
-
-@dataclass(frozen=True)
-class TransposeStage:
-    cuda: CudaTranspose
-    cuda_ptx: Ptx
-    triton_ptx: Ptx
-    triton_note: str = ""
-
-    @property
-    def triton(self) -> TritonTranspose | None:
-        twin: TritonTranspose | None = _triton_twin("transpose", self.cuda.stem, "transpose")
-        return twin
-
-
-def stage_name(stem: str) -> str:
-    """The files' stem without its number, which may change as stages are added."""
-    return stem.partition("_")[2]
-
-
-def _triton_twin(folder: str, stem: str, name: str) -> Any:
-    """None where the stage imports a part of Gluon that this Triton lacks."""
-    module = import_stage(f"{folder}.{stem}")
-    return module and getattr(module, name)

@@ -94,8 +94,8 @@ def test_torch_multiplies_nothing(api):
         api.matmul(api.linear(x, weight, bias, activation="gelu"), weight).sum().backward()
     products = {name for name in seen if any(word in name for word in ("mm", "matmul", "linear"))}
     assert products == {
-        api.internals.operators.matmul.name(),
-        api.internals.operators.linear.name(),
+        api.internals.matmul_op.operator.name(),
+        api.internals.linear_op.operator.name(),
     }
 
 

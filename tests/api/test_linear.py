@@ -5,9 +5,10 @@ import math
 import pytest
 import torch
 
+from gemm_suite.triton_kernels.library import activations
 from tests.operands import ACTIVATIONS, DTYPES, assert_rounded_once, exact_linear
 
-every_activation = pytest.mark.parametrize("activation", ACTIVATIONS)
+every_activation = pytest.mark.parametrize("activation", [None, *activations.ACTIVATIONS])
 
 
 @every_activation

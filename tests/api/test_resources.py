@@ -9,8 +9,8 @@ import pytest
 import torch
 import triton
 
-from gemm_suite.cuda import stage_source
-from gemm_suite.triton_kernels.common.eager import PLANS_PER_THREAD
+from gemm_suite.cuda import kernel
+from gemm_suite.triton_kernels.core.functions.forms import FORMS_PER_THREAD
 
 COSTLY_VIEWS = {
     "short rows": lambda x: (x(2**25, 2), x(2, 2)),
@@ -53,7 +53,7 @@ def test_nothing_grows_over_10000_shapes(api):
         gc.collect()
         return len(gc.get_objects())
 
-    assert PLANS_PER_THREAD < 1600
+    assert FORMS_PER_THREAD < 1600
     settled = objects_after(sizes[:1600])  # these fill every cache, and meet every kernel
     assert objects_after(sizes[1600:]) < settled + 1000
 
@@ -61,7 +61,7 @@ def test_nothing_grows_over_10000_shapes(api):
 def test_a_range_of_sizes_takes_a_handful_of_compiles(gpu_api, monkeypatch):
     compiles, a, b = [], gpu_api.normal(1100, 4096), gpu_api.normal(4096, 4096)
     monkeypatch.setattr(triton.knobs.runtime, "jit_cache_hook", lambda **_: compiles.append(None))
-    loaded = stage_source.load.cache_info().misses
+    loaded = kernel.load.cache_info().misses
     for m in range(1000, 1101):
         gpu_api.matmul(a[:m], b)
-    assert len(compiles) + stage_source.load.cache_info().misses - loaded <= 6
+    assert len(compiles) + kernel.load.cache_info().misses - loaded <= 6

@@ -5,7 +5,7 @@ import math
 import pytest
 import torch
 
-from gemm_suite.references.cublas import CublasGemm
+from gemm_suite.registry.contenders import CUBLAS
 from tests.operands import assert_exact, framed_inputs
 
 INPUTS = {
@@ -33,7 +33,7 @@ def test_errs_no_more_than_sgemm(split, shape, inputs):
     m, n, k = shape
     a, b = (INPUTS[inputs](torch.randn(sides, device="cuda")) for sides in ((m, k), (k, n)))
     exact = a.double() @ b.double()
-    assert (split(a, b) - exact).norm() <= (CublasGemm()(a, b) - exact).norm()
+    assert (split(a, b) - exact).norm() <= (CUBLAS(a, b) - exact).norm()
 
 
 def test_keeps_all_24_bits_of_large_and_small_numbers(split):

@@ -70,13 +70,13 @@ def test_out_and_out_dtype_compile(api):
 
 
 def test_the_operators_pass_opcheck(api):
-    operators = api.internals.operators
+    ops = api.internals
     x, weight, bias = (api.normal(*shape, grad=True) for shape in ((2, 9, 72), (48, 72), (48,)))
     for operator, arguments in [
-        (operators.matmul, (x, weight.detach().T.requires_grad_(), torch.float32, "ieee")),
-        (operators.linear, (x, weight, bias, "silu", True)),
-        (operators.linear, (x, weight, None, "relu", False)),
-        (operators.transpose, (weight,)),
+        (ops.matmul_op.operator, (x, weight.detach().T.requires_grad_(), torch.float32, "ieee")),
+        (ops.linear_op.operator, (x, weight, bias, "silu", True)),
+        (ops.linear_op.operator, (x, weight, None, "relu", False)),
+        (ops.transpose_op.operator, (weight,)),
     ]:
         assert set(torch.library.opcheck(operator, arguments).values()) == {"SUCCESS"}
 

@@ -3,17 +3,17 @@
 import pytest
 import torch
 
-from gemm_suite.triton_kernels.common.device import describe_device
-from gemm_suite.triton_kernels.common.problem import Problem
+from gemm_suite.triton_kernels.core.problem import Problem, describe_device
+from tests.routes import why_not
 
 
 def this_device():
     return describe_device(torch.device("cuda", torch.cuda.current_device()))
 
 
-def supported_dtype(gemm, dtype=None):
-    dtype = dtype or gemm.dtypes[0]
-    if reason := gemm.why_not_on(Problem(256, 256, 256, dtype, dtype, False), this_device()):
+def supported_dtype(kernel, dtype=None):
+    dtype = dtype or kernel.dtypes[0]
+    if reason := why_not(kernel, Problem.dense(256, 256, 256, dtype), this_device()):
         pytest.skip(reason)
     return dtype
 

@@ -1,46 +1,52 @@
 """A pytest plugin that spoils the CUDA shared-tiling kernel in the way that $SABOTAGE names."""
 
 import os
+from types import SimpleNamespace
 
 import torch
 
-from gemm_suite.cuda.gemm import CudaGemm
+from gemm_suite.cuda.kernel import CudaCall
+from gemm_suite.triton_kernels.core.functions.matmul import product_of
+from gemm_suite.triton_kernels.core.plan import Plan
 
-run_as_written = CudaGemm.run
-
-
-def slow(gemm, a, b, out, device):
-    run_as_written(gemm, a, b, out, device)
-    run_as_written(gemm, a[: len(a) // 4], b, out[: len(a) // 4], device)
+run_plan = Plan.run
 
 
-def skip_last_tile(gemm, a, b, out, device):
-    run_as_written(gemm, a[:, :-32], b[:-32], out, device)
+def run_as_written(plan, a, b, out):
+    run_plan(plan.kernel.plan(product_of(a, b, out), plan.device), {"a": a, "b": b, "out": out})
 
 
-def escape_capture(gemm, a, b, out, device):
+def slow(plan, a, b, out):
+    run_as_written(plan, a, b, out)
+    run_as_written(plan, a[: len(a) // 4], b, out[: len(a) // 4])
+
+
+def skip_last_tile(plan, a, b, out):
+    run_as_written(plan, a[:, :-32], b[:-32], out)
+
+
+def escape_capture(plan, a, b, out):
     if torch.cuda.is_current_stream_capturing():
         out[0, 0].zero_()
     else:
-        run_as_written(gemm, a, b, out, device)
+        run_as_written(plan, a, b, out)
 
 
-def fault(gemm, a, b, out, device):
-    def with_null_input(call):
-        arguments = gemm.arguments(call)
-        ((_, aim),) = arguments[0].pointers
-        aim(0)
-        return arguments
-
-    broken = CudaGemm(gemm.needs, gemm.choose_config, gemm.stem, with_null_input)
-    run_as_written(broken, a, b, out, device)
+def fault(plan, a, b, out):
+    run_plan(plan, {"a": SimpleNamespace(data_ptr=lambda: 0), "b": b, "out": out})
 
 
-def interrupt(gemm, a, b, out, device):
+def interrupt(plan, a, b, out):
     if len(a) > 1024:
         raise KeyboardInterrupt
-    run_as_written(gemm, a, b, out, device)
+    run_as_written(plan, a, b, out)
 
 
 def pytest_configure():
-    CudaGemm.run = globals()[os.environ["SABOTAGE"]]
+    def run(plan, tensors):
+        if isinstance(plan.calls()[0], CudaCall):
+            globals()[os.environ["SABOTAGE"]](plan, **tensors)
+        else:
+            run_plan(plan, tensors)
+
+    Plan.run = run

@@ -1,4 +1,4 @@
-"""`gemm-suite profile` and `gemm-suite sweep` on a real GPU."""
+"""`gemm-suite profile`, `gemm-suite sweep` and calibration on a real GPU."""
 
 import re
 import subprocess
@@ -8,6 +8,8 @@ import pytest
 
 from gemm_suite.analysis.sweep.saved import Timed, load_sweep
 from gemm_suite.measuring.profiling.ncu import ProfileError, find_ncu
+from gemm_suite.triton_kernels.core.select.model import load_prices
+from gemm_suite.tuning import samples
 from tests.command import ROOT
 from tests.gpu.requirements import this_device
 
@@ -45,3 +47,15 @@ def test_a_sweep_checks_and_times_each_kernels_first_choice(tmp_path):
     assert {"cuda.multistage", "triton.multistage"} <= timed.keys()
     assert all(0.05 < x.ratio < 2 for x in timed.values())
     assert all(x.error < 1e-5 for x in timed.values()), "the output must be fp32"
+
+
+def test_calibration_checks_and_times_the_librarys_configs(tmp_path):
+    if this_device().capability != 90:
+        pytest.skip("needs a Hopper GPU")
+    path = tmp_path / "samples.csv.gz"
+    command = [sys.executable, "-m", "gemm_suite.cli.calibrate", "measure", path, "--problems=1"]
+    subprocess.run(command, cwd=ROOT, check=True)
+    measured = samples.load(path)
+    assert {sample.backend for sample in measured} == {"cuda", "triton"}
+    ratios = [x.microseconds / x.observation().predicted(load_prices()) for x in measured]
+    assert all(0.3 < ratio < 3 and ratio != 1 for ratio in ratios)

@@ -3,12 +3,12 @@
 import pytest
 import torch
 
-from gemm_suite.cuda.arguments import plain
-from gemm_suite.cuda.driver import Launch, load_functions
+from gemm_suite.cuda.arguments import Pointer
+from gemm_suite.cuda.driver import load_functions
 from gemm_suite.cuda.errors import DriverError
 from gemm_suite.cuda.nvrtc import compile_source
 from gemm_suite.cuda.sources import Source
-from gemm_suite.triton_kernels.common.device import describe_device, primary_context
+from gemm_suite.triton_kernels.core.problem import Operand, describe_device, primary_context
 
 REPORTER = """
 extern "C" __constant__ unsigned dynamic_shared_bytes = BYTES;
@@ -29,7 +29,11 @@ def report(shared_bytes, blocks, **options):
     binary = compile_source(Source("report.cu", REPORTER, {}), device.arch, {"BYTES": shared_bytes})
     with primary_context(out.device):
         (kernel,) = load_functions(binary, device)
-        Launch(kernel, blocks, [plain(out)], **options).run()
+        ((_, set_address),), start = kernel.bind(
+            blocks, [Pointer(Operand.of("out", out))], **options
+        )
+        set_address(out.data_ptr())
+        start(torch.cuda.current_stream().cuda_stream)
     return out.tolist()
 
 
@@ -49,7 +53,7 @@ def test_more_shared_memory_than_there_is_is_refused():
 def test_clusters():
     if torch.cuda.get_device_capability() < (9, 0):
         pytest.skip("clusters need sm_90 or later")
-    assert report(16, blocks=8, cluster_size=4) == [8, 96, 16, 4]
+    assert report(16, blocks=8, cluster=4) == [8, 96, 16, 4]
 
 
 def test_a_failed_driver_call_is_named():

@@ -4,16 +4,16 @@ import torch
 import gemm_suite
 from gemm_suite.references.nvcc import build_all
 from gemm_suite.registry.contenders import CUBLAS
-from gemm_suite.triton_kernels.common.device import describe_device
-from gemm_suite.triton_kernels.common.problem import Problem
+from gemm_suite.triton_kernels.core.problem import Problem, describe_device
 from tests.operands import assert_exact_and_contained, framed_inputs
+from tests.routes import why_not
 
 CUTLASS = [kernel for kernel in gemm_suite.kernels() if kernel.backend == "cutlass"]
 FORMS = {
-    "bf16-nt": (torch.bfloat16, torch.bfloat16, True),
-    "fp16_to_fp32-nn": (torch.float16, torch.float32, False),
-    "fp32-nn": (torch.float32, torch.float32, False),
-    "fp32-nt": (torch.float32, torch.float32, True),
+    "bf16-nt": (torch.bfloat16, torch.bfloat16, "nt"),
+    "fp16_to_fp32-nn": (torch.float16, torch.float32, "nn"),
+    "fp32-nn": (torch.float32, torch.float32, "nn"),
+    "fp32-nt": (torch.float32, torch.float32, "nt"),
 }
 
 
@@ -21,9 +21,9 @@ FORMS = {
 def built():
     """All at once, because each takes most of a minute."""
     device = describe_device(torch.device("cuda"))
-    problems = [Problem(8, 8, 8, *form) for form in FORMS.values()]
-    pairs = [(kernel.candidates[0], problem) for kernel in CUTLASS for problem in problems]
-    build_all(gemm.build(p, device) for gemm, p in pairs if not gemm.why_not_on(p, device))
+    problems = [Problem.dense(8, 8, 8, *form) for form in FORMS.values()]
+    pairs = [(kernel.candidates[0].kernel, problem) for kernel in CUTLASS for problem in problems]
+    build_all(gemm.plan(p, device).build for gemm, p in pairs if not why_not(gemm, p, device))
 
 
 @pytest.mark.usefixtures("built")
@@ -33,12 +33,12 @@ def built():
         pytest.param(kernel, form, id=f"{kernel.stage}-{form}")
         for kernel in CUTLASS
         for form, (dtype, *_) in FORMS.items()
-        if dtype in kernel.candidates[0].dtypes
+        if dtype in kernel.candidates[0].kernel.dtypes
     ],
 )
 def test_cutlass_is_exact(kernel, form):
-    dtype, out_dtype, b_transposed = FORMS[form]
-    a, b = framed_inputs(300, 520, 200, dtype, b_transposed)
+    dtype, out_dtype, layout = FORMS[form]
+    a, b = framed_inputs(300, 520, 200, dtype, layout == "nt")
     if reason := kernel.why_not(a, b):
         pytest.skip(reason)
     assert_exact_and_contained(lambda out: kernel(a, b, out=out), a, b, out_dtype)

@@ -12,7 +12,7 @@ from tests.operands import (
     framed,
     framed_inputs,
 )
-from tests.routes import FUSING, ROUTES, forced
+from tests.routes import FUSING, ROUTES, run_by
 
 # Ragged, for the largest tiles and the smallest.
 SHAPES = [(1300, 2056, 200), (70, 40, 72)]
@@ -21,13 +21,12 @@ SHAPES = [(1300, 2056, 200), (70, 40, 72)]
 @pytest.mark.parametrize("layout", ["nn", "nt", "tn", "tt"])
 @pytest.mark.parametrize("name", ROUTES)
 def test_every_layout(name, layout):
-    route = ROUTES[name]
-    dtype = supported_dtype(route.gemm)
+    dtype = supported_dtype(ROUTES[name].kernel)
     for shape in SHAPES:
         a, b = framed_inputs(*shape, dtype, layout[1] == "t", a_transposed=layout[0] == "t")
 
         def compute_into(out, a=a, b=b):
-            forced(route, a, b, out).run(a, b, out)
+            run_by(name, a, b, out)
 
         assert_exact_and_contained(compute_into, a, b, dtype)
 
@@ -35,14 +34,13 @@ def test_every_layout(name, layout):
 @pytest.mark.parametrize(("activation", "keeps"), [("gelu", True), ("relu", False)])
 @pytest.mark.parametrize("name", FUSING)
 def test_bias_and_activation(name, activation, keeps):
-    route = ROUTES[name]
-    dtype = supported_dtype(route.gemm)
+    dtype = supported_dtype(ROUTES[name].kernel)
     for m, n, k in SHAPES:
         a, b = framed_inputs(m, n, k, dtype, b_transposed=True)
         b /= 16
         bias = framed(1, n, dtype, math.nan, "cuda")[1][0].normal_()
         out, kept = a.new_full((2, m, n), math.nan)
-        forced(route, a, b, out, activation).run(a, b, out, bias, kept if keeps else None)
+        run_by(name, a, b, out, bias, activation, kept if keeps else None)
         assert_rounded_once(out, exact_linear(a, b.T, bias, activation), dtype)
         if keeps:
             assert_rounded_once(kept, exact_linear(a, b.T, bias), dtype)

@@ -7,7 +7,8 @@ import gemm_suite
 from gemm_suite.analysis.runs import PUBLIC_STAGES
 from gemm_suite.measuring.check import ProductChecker
 from gemm_suite.registry.stages import STAGES
-from gemm_suite.triton_kernels.common.problem import DTYPE_NAMES
+from gemm_suite.triton_kernels.core.functions.standalone import StandaloneMatmul
+from gemm_suite.triton_kernels.core.problem import DTYPE_NAMES
 from tests.gpu.requirements import require_memory, supported_dtype
 from tests.operands import assert_exact, assert_exact_and_contained, framed_inputs, integers
 
@@ -34,7 +35,7 @@ every_twin = pytest.mark.parametrize("kernel", TWINS, ids=lambda k: f"{k.stage}-
 
 
 def gemm_of(kernel):
-    return kernel.candidates[0]
+    return kernel.candidates[0].kernel
 
 
 def forms():
@@ -133,9 +134,11 @@ def test_multistage_takes_any_depth_that_fits(backend):
     gemm = getattr(STAGES["multistage"], backend)
     a, b = framed_inputs(300, 520, 1008, supported_dtype(gemm), b_transposed=False)
     for stages in range(2, 7):
-        assert_exact(gemm.configured(bm=128, bn=128, bk=32, warps=4, stages=stages)(a, b), a, b)
+        assert_exact(
+            StandaloneMatmul(gemm, bm=128, bn=128, bk=32, warps=4, stages=stages)(a, b), a, b
+        )
     with pytest.raises(ValueError, match="shared memory for 50 stages"):
-        gemm.configured(stages=50)(a, b)
+        StandaloneMatmul(gemm, stages=50)(a, b)
 
 
 @pytest.mark.parametrize(
@@ -158,7 +161,7 @@ def test_stream_k_does_not_deadlock_when_streams_compete_for_the_sms(backend):
     torch.cuda.synchronize()
     for stream in streams * 10:
         with torch.cuda.stream(stream):
-            results.append(gemm(a, b))
+            results.append(StandaloneMatmul(gemm)(a, b))
     torch.cuda.synchronize()
     assert_exact(results[0], a, b)
     assert all(torch.equal(results[0], result) for result in results)
@@ -167,6 +170,35 @@ def test_stream_k_does_not_deadlock_when_streams_compete_for_the_sms(backend):
 @pytest.mark.parametrize("bn", [64, 128])
 @pytest.mark.parametrize("b_transposed", [False, True])
 def test_persistent_cuda_kernel_takes_narrower_tiles(bn, b_transposed):
-    gemm = STAGES["persistent"].cuda.configured(bn=bn, stages=5)
+    gemm = STAGES["persistent"].cuda
     a, b = framed_inputs(2320, 4112, 336, supported_dtype(gemm), b_transposed)
-    assert_exact(gemm(a, b), a, b)
+    assert_exact(StandaloneMatmul(gemm, bn=bn, stages=5)(a, b), a, b)
+
+
+@pytest.mark.parametrize("backend", ["cuda", "triton"])
+@pytest.mark.parametrize("name", ["fitted_tiles", "deferred_epilogue"])
+@pytest.mark.parametrize(("bm", "k"), [(16, 200), (48, 64), (64, 136), (144, 200), (256, 64)])
+def test_a_swapped_lesson_takes_any_height_over_several_waves(name, backend, bm, k):
+    if (name, backend) == ("deferred_epilogue", "triton"):
+        bm = 1 << (bm.bit_length() - 1)
+    gemm = getattr(STAGES[name], backend)
+    a, b = framed_inputs(2321, 4111, k, supported_dtype(gemm), b_transposed=True)
+    matmul = StandaloneMatmul(gemm, bm=bm, stages=4)
+    assert_exact_and_contained(lambda out: matmul(a, b, out=out), a, b, a.dtype)
+
+
+@pytest.mark.parametrize("backend", ["cuda", "triton"])
+@pytest.mark.parametrize("name", ["dependent_launch", "cluster_split_k"])
+def test_a_lesson_with_pdl_waits_for_the_kernel_before(name, backend):
+    gemm = getattr(STAGES[name], backend)
+    matmul, dtype = StandaloneMatmul(gemm), supported_dtype(gemm)
+    expected, order = integers(64, 1024, dtype=dtype), torch.randperm(1024, device="cuda")
+    permutation = torch.eye(1024, dtype=dtype, device="cuda")[:, order]
+    x, y, graph = expected.clone(), torch.empty_like(expected), torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        for _ in range(20):
+            matmul(matmul(x, permutation, out=y), permutation, out=x)
+    graph.replay()
+    for _ in range(40):
+        expected = expected[:, order]
+    assert torch.equal(x, expected)

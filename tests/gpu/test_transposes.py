@@ -31,7 +31,7 @@ def require(kernel, dtype):
     [
         pytest.param(kernel, dtype, id=f"{kernel.stage}-{kernel.backend}-{dtype}")
         for kernel in TRANSPOSES
-        for dtype in kernel.candidates[0].dtypes
+        for dtype in kernel.candidates[0].kernel.dtypes
     ],
 )
 def test_is_exact_and_stays_inside_its_views(kernel, dtype):
@@ -63,7 +63,7 @@ def test_keeps_every_bit_pattern_of_a_misaligned_matrix(kernel, dtype):
 
 @every_transpose
 def test_moves_rows_past_32_bit_offsets(kernel):
-    dtype = kernel.candidates[0].dtypes[0]
+    dtype = kernel.candidates[0].kernel.dtypes[0]
     require(kernel, dtype)
     require_memory(10)
     far = torch.empty_strided((3, 64), (2**30, 1), dtype=dtype, device="cuda")

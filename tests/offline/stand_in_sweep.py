@@ -6,7 +6,7 @@ import signal
 import time
 
 from gemm_suite.measuring.check import WrongResult
-from gemm_suite.measuring.sweeping.tasks import Figures, Fits
+from gemm_suite.tuning.tasks import Figures, Fits
 
 
 def mishap(point):

@@ -49,4 +49,4 @@ def test_a_bad_request_is_a_usage_error(argument, message):
 def test_plain_pytest_has_the_tests_and_no_benchmarks():
     listing = run("--collect-only", "-q").stdout
     assert "tests/offline/test_check.py" in listing
-    assert "tests/benchmarks" not in listing
+    assert "benchmarks.py" not in listing

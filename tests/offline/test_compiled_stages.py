@@ -9,19 +9,24 @@ import torch
 
 import gemm_suite
 from gemm_suite.analysis.inspection.architectures import DEVICES, H100
-from gemm_suite.analysis.inspection.compiling import compile_for, compile_transpose
+from gemm_suite.analysis.inspection.compiling import compile_plan
 from gemm_suite.analysis.runs import PUBLIC_STAGES
 from gemm_suite.cuda.errors import CompileError
 from gemm_suite.cuda.sources import CUDA_SRC
 from gemm_suite.registry.stages import STAGES, TRANSPOSES
-from gemm_suite.triton_kernels.common.needs import in_any_layout
-from gemm_suite.triton_kernels.common.problem import Problem
+from gemm_suite.triton_kernels.core.plan.needs import in_any_layout
+from gemm_suite.triton_kernels.core.problem import Problem
+from tests.routes import compile_for, why_not
 
 BACKENDS = ("cuda", "triton")
 
 
-def cube(dtype, out_dtype=None, b_transposed=False):
-    return Problem(4096, 4096, 4096, dtype, out_dtype or dtype, b_transposed, aligned_output=True)
+def cube(dtype, out_dtype=None, b_transposed=False, side=4096):
+    return Problem.dense(side, side, side, dtype, out_dtype, "nt" if b_transposed else "nn")
+
+
+def transposition(dtype):
+    return Problem.transposition(4096, 4096, dtype)
 
 
 def claims():
@@ -36,9 +41,9 @@ def claims():
             for b_transposed in layouts
         ]
         for problem in problems if device == H100 else problems[:1]:
-            if not gemm.why_not_on(problem, device):
-                types = f"{problem.dtype}-{problem.out_dtype}".replace("torch.", "")
-                layout = "nt" if problem.b_transposed else "nn"
+            if not why_not(gemm, problem, device):
+                types = f"{problem.a.dtype}-{problem.c.dtype}".replace("torch.", "")
+                layout = "nt" if problem.b.transposed else "nn"
                 label = f"{name}-{backend}-{device.arch}-{types}-{layout}"
                 yield pytest.param(stage, backend, problem, device, id=label)
 
@@ -48,8 +53,8 @@ def test_compiles_fits_and_has_the_instructions_of_its_entry(stage, backend, pro
     compiled = compile_for(getattr(stage, backend), problem, device)
     parks_a_register = (
         (stage, backend, device) == (STAGES["swizzled_order"], "cuda", H100)
-        and not problem.b_transposed
-        and problem.out_dtype == problem.dtype
+        and not problem.b.transposed
+        and problem.c.dtype == problem.a.dtype
     )
     assert_as_claimed(compiled, stage, backend, device, stack_bytes=8 * parks_a_register)
     if parks_a_register:  # from before the main loop until after it
@@ -65,7 +70,7 @@ def test_compiles_fits_and_has_the_instructions_of_its_entry(stage, backend, pro
 def test_a_transpose_does_too(name, backend, device):
     stage = TRANSPOSES[name]
     for dtype in (torch.float16, torch.float32):
-        compiled = compile_transpose(getattr(stage, backend), dtype, device)
+        compiled = compile_for(getattr(stage, backend), transposition(dtype), device)
         assert_as_claimed(compiled, stage, backend, device)
 
 
@@ -82,7 +87,7 @@ def assert_as_claimed(compiled, stage, backend, device, stack_bytes=0):
 @pytest.mark.parametrize("name", [n for n, stage in STAGES.items() if stage.cuda.needs.hopper_only])
 def test_ptxas_neither_serializes_wgmma_nor_ignores_setmaxnreg(name):
     gemm = STAGES[name].cuda
-    log = gemm.source(cube(gemm.dtypes[0]), H100).compile(H100).log
+    log = gemm.plan(cube(gemm.dtypes[0]), H100).calls()[0].compile().log
     assert "registers" in log, "the log must be ptxas's"
     assert "Performance Loss" not in log
     assert "ignored" not in log
@@ -97,8 +102,10 @@ def test_no_twin_is_an_alias_of_another(backend):
     def compiled(kernel):
         (form,) = kernel.candidates
         if kernel.op == "transpose":
-            return compile_transpose(form, torch.float32, H100)
-        return compile_for(form, cube(form.dtypes[0]), H100)
+            return compile_plan(form.plan(transposition(torch.float32), H100))
+        # At 4096 the tallest tile already fills its waves, so there is nothing to fit.
+        side = 3072 if kernel.stage == "fitted_tiles" else 4096
+        return compile_plan(form.plan(cube(form.kernel.dtypes[0], side=side), H100))
 
     bodies = {compiled(k).sass.partition(".headerflags")[2] for k in twins}
     assert len(bodies) == len(twins)
@@ -107,20 +114,20 @@ def test_no_twin_is_an_alias_of_another(backend):
 @pytest.mark.parametrize("backend", BACKENDS)
 def test_depth_sets_the_size_of_the_ring(backend):
     gemm, problem = getattr(STAGES["multistage"], backend), cube(torch.float16)
-    rings = [compile_for(gemm.configured(stages=n), problem, H100) for n in (2, 3, 4)]
+    rings = [compile_for(gemm, problem, H100, stages=n) for n in (2, 3, 4)]
     sizes = [ring.dynamic_shared_bytes for ring in rings]
     assert sizes == [n * (128 + 256) * 64 * 2 for n in (2, 3, 4)]
 
 
 def test_impossible_configs_are_refused_with_the_rule():
     gemm, problem = STAGES["multistage"].cuda, cube(torch.float16)
-    assert "shared memory for 5 stages" in gemm.configured(stages=5).why_not_on(problem, H100)
+    assert "shared memory for 5 stages" in why_not(gemm, problem, H100, stages=5)
     with pytest.raises(CompileError, match="the warps must divide the tile"):
-        compile_for(gemm.configured(warps=6), problem, H100)
+        compile_for(gemm, problem, H100, warps=6)
     with pytest.raises(CompileError, match="the thread tiles must divide the warp tile"):
-        compile_for(STAGES["warp_tiled"].cuda.configured(bm=96), cube(torch.float32), H100)
+        compile_for(STAGES["warp_tiled"].cuda, cube(torch.float32), H100, bm=96)
     with pytest.raises(ValueError, match="stages must be a positive integer"):
-        compile_for(gemm.configured(stages=0), problem, H100)
+        compile_for(gemm, problem, H100, stages=0)
 
 
 @pytest.mark.parametrize(
@@ -134,13 +141,13 @@ def test_impossible_configs_are_refused_with_the_rule():
 def test_a_row_major_b_reaches_shared_memory_in_vectors(name, backend, instruction):
     """An entry claims only what holds in every layout, and a transposed B is moved in floats."""
     gemm, problem = getattr(STAGES[name], backend), cube(torch.float32)
-    for device in (device for device in DEVICES if not gemm.why_not_on(problem, device)):
+    for device in (device for device in DEVICES if not why_not(gemm, problem, device)):
         assert compile_for(gemm, problem, device).uses(instruction), device.arch
 
 
 def test_the_switches_of_the_last_fp32_stage_switch():
     gemm, problem = STAGES["pipelined"].cuda, cube(torch.float32)
-    block_wide = compile_for(gemm.configured(partial_barriers=False), problem, H100)
+    block_wide = compile_for(gemm, problem, H100, partial_barriers=False)
     assert block_wide.uses("bar.sync 0")
     assert not block_wide.uses("bar.sync %r")
     thread_counts = re.findall(r"bar\.sync %r\d+, (\d+)", compile_for(gemm, problem, H100).ptx)
@@ -149,7 +156,7 @@ def test_the_switches_of_the_last_fp32_stage_switch():
 
 @pytest.mark.parametrize(("folder", "stages"), [("gemm", STAGES), ("transpose", TRANSPOSES)])
 def test_each_stage_is_one_cuda_file_one_triton_file_and_one_entry(folder, stages):
-    stems = [stage.cuda.stem for stage in stages.values()]
+    stems = [stage.cuda.source.stem for stage in stages.values()]
     assert sorted(path.stem for path in CUDA_SRC.glob(f"{folder}/*.cu")) == stems
     twins = CUDA_SRC.parent.glob(f"triton_kernels/{folder}/[st]*.py")
     assert sorted(path.stem for path in twins) == stems

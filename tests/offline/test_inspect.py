@@ -15,7 +15,7 @@ from gemm_suite.analysis.sources import lines_of_code
 from gemm_suite.cli.app import app
 from gemm_suite.cuda.sources import toolkit_include_directory
 from gemm_suite.registry.stages import STAGES
-from gemm_suite.triton_kernels.common.problem import Problem
+from gemm_suite.triton_kernels.core.problem import Problem
 
 CALCULATOR = """
 #include <cuda_occupancy.h>
@@ -59,8 +59,8 @@ def test_blocks_per_sm_are_those_of_nvidias_calculator(tmp_path):
 @pytest.mark.parametrize("sm", [80, 90])
 @pytest.mark.parametrize("name", ["shared_tiling", "register_tile_2d"])
 def test_registers_and_shared_memory_are_what_ptxas_says(name, sm):
-    device, cube = ARCHITECTURES[sm].device, Problem(4096, 4096, 4096, torch.float32, torch.float32)
-    log = STAGES[name].cuda.source(cube, device).compile(device).log
+    device, cube = ARCHITECTURES[sm].device, Problem.dense(4096, 4096, 4096, torch.float32)
+    log = STAGES[name].cuda.plan(cube, device).calls()[0].compile().log
     registers, shared = re.search(r"Used (\d+) registers.* (\d+) bytes smem", log).groups()
     twin = inspect_stage(name, ARCHITECTURES[sm]).twins["cuda"]
     assert (twin.registers, twin.shared_bytes) == (int(registers), int(shared))
@@ -100,6 +100,12 @@ def test_the_table_has_both_twins_and_the_note():
     assert re.search(r"shared bytes +147456 +147456", output)
     assert re.search(r"multiplies +HMMA\S+ ×\d+ +HGMMA", output)
     assert "tl.dot emits wgmma" in output
+
+
+def test_matmul_stands_for_the_kernel_that_the_library_picks():
+    twins = inspect_stage("matmul", ARCHITECTURES[90], shape=(256, 256, 65536)).twins
+    assert all("split_k: bm=" in twin.config for twin in twins.values())
+    assert all(twin.compiled.uses("griddepcontrol.wait") for twin in twins.values())
 
 
 def test_a_twin_that_cannot_run_leaves_the_other():

@@ -1,21 +1,23 @@
 """Plain Triton kernels give exact answers in the interpreter. It has no Gluon and no bf16 dot."""
 
 import dataclasses
+import functools
 
 import pytest
 import torch
-from triton.experimental.gluon._runtime import GluonJITFunction
 
 from gemm_suite.analysis.inspection.architectures import H100
 from gemm_suite.registry.stages import STAGES, TRANSPOSES
-from gemm_suite.triton_kernels.common.stage import Fusion
+from gemm_suite.triton_kernels.core.functions.matmul import product_of
+from gemm_suite.triton_kernels.core.problem import Problem
+from gemm_suite.triton_kernels.library.activations import ACTIVATIONS
 from tests.operands import (
-    ACTIVATIONS,
     assert_exact_and_contained,
     assert_rounded_once,
     exact_linear,
     framed_inputs,
 )
+from tests.routes import ROUTES, fused, run_as_on
 
 THREE_SMS = dataclasses.replace(H100, sm_count=3)
 ALONE = {"dependent_launch": False}  # the interpreter has no inline assembly
@@ -23,17 +25,20 @@ ALONE = {"dependent_launch": False}  # the interpreter has no inline assembly
 
 def plain(stages):
     return [
-        n for n, stage in stages.items() if not isinstance(stage.triton.kernel, GluonJITFunction)
+        name
+        for name, stage in stages.items()
+        if "gluon" not in stage.triton.source.read_text("utf-8")
     ]
 
 
 def run_stage(name, shape, b_transposed, fp32_out):
-    gemm = STAGES[name].triton.configured(bm=64, bn=64, bk=32, group_m=2, **ALONE)
+    gemm, bm = STAGES[name].triton, 48 if name == "fitted_tiles" else 64
+    run = functools.partial(run_as_on, THREE_SMS, gemm, bm=bm, bn=64, bk=32, group_m=2, **ALONE)
     dtype = gemm.dtypes[-1]
     b_transposed &= gemm.needs.takes_transposed_b
     a, b = framed_inputs(*shape, dtype, b_transposed, device="cpu")
     out_dtype = torch.float32 if fp32_out else dtype
-    assert_exact_and_contained(lambda out: gemm.run(a, b, out, THREE_SMS), a, b, out_dtype)
+    assert_exact_and_contained(lambda out: run(a, b, out), a, b, out_dtype)
 
 
 @pytest.mark.parametrize("shape", [(1, 8, 1), (64, 64, 32), (129, 264, 97)], ids=str)
@@ -43,23 +48,25 @@ def test_stage_is_exact_and_stays_inside_its_views(interpret, name, shape, b_tra
     interpret(run_stage, name, shape, b_transposed, fp32_out)
 
 
-def run_splits(name, splits):
-    gemm = STAGES[name].triton.configured(bm=64, bn=64, bk=16, splits=splits, **ALONE)
+def run_splits(name, in_library, splits):
+    gemm = ROUTES[f"triton.{name}"].kernel if in_library else STAGES[name].triton
+    run = functools.partial(run_as_on, H100, gemm, bm=64, bn=64, bk=16, splits=splits, **ALONE)
     a, b = framed_inputs(65, 70, 170, torch.float16, True, device="cpu")
-    assert_exact_and_contained(lambda out: gemm.run(a, b, out, H100), a, b, torch.float16)
+    assert_exact_and_contained(lambda out: run(a, b, out), a, b, torch.float16)
 
 
 @pytest.mark.parametrize("splits", [1, 3, 11])
 @pytest.mark.parametrize("name", ["split_k", "cluster_split_k"])
-def test_ranges_of_k_cover_it_once(interpret, name, splits):
-    interpret(run_splits, name, splits)
+@pytest.mark.parametrize("in_library", [False, True])
+def test_the_splits_of_k_cover_it_once(interpret, name, in_library, splits):
+    interpret(run_splits, name, in_library, splits)
 
 
 def run_stream_k(sm_count):
     gemm, device = STAGES["stream_k"].triton, dataclasses.replace(H100, sm_count=sm_count)
-    gemm = gemm.configured(bm=32, bn=32, bk=16)
+    run = functools.partial(run_as_on, device, gemm, bm=32, bn=32, bk=16)
     a, b = framed_inputs(65, 72, 530, torch.float16, True, device="cpu")
-    assert_exact_and_contained(lambda out: gemm.run(a, b, out, device), a, b, torch.float32)
+    assert_exact_and_contained(lambda out: run(a, b, out), a, b, torch.float32)
 
 
 @pytest.mark.parametrize("sm_count", [4, 5, 9, 31, 50])
@@ -70,7 +77,8 @@ def test_stream_k_hands_sums_over_however_the_tiles_divide(interpret, sm_count):
 def run_transpose(name, shape):
     x = torch.randn(shape)
     out = torch.empty(shape[::-1])
-    TRANSPOSES[name].triton.run(x, out, dataclasses.replace(H100, capability=80))
+    plan = TRANSPOSES[name].triton.plan(Problem.transposition(*shape, x.dtype), H100, **ALONE)
+    plan.run({"x": x, "out": out})
     assert torch.equal(out, x.T)
 
 
@@ -81,20 +89,21 @@ def test_transpose_is_exact(interpret, name, shape):
 
 
 def run_fused(name, activation):
-    gemm = STAGES[name].triton.configured(bm=64, bn=64, bk=32, **ALONE)
-    dtype = gemm.dtypes[-1]
-    a, b = framed_inputs(65, 72, 97, dtype, False, "cpu", gemm.needs.takes_transposed_a)
+    kernel = ROUTES[f"triton.{name}"].kernel
+    dtype = kernel.dtypes[-1]
+    a, b = framed_inputs(65, 72, 97, dtype, False, "cpu", kernel.needs.takes_transposed_a)
     bias, (out, kept) = torch.randn(1, 72).to(dtype), torch.empty(2, 65, 72, dtype=dtype)
     b /= 16
-    for launch in gemm.launches(gemm.call(a, b, out, THREE_SMS, Fusion(bias, activation, kept))):
-        launch.run()
+    problem = fused(product_of(a, b, out), True, activation, True)
+    plan = kernel.plan(problem, THREE_SMS, bm=64, bn=64, bk=32, **ALONE)
+    plan.run({"a": a, "b": b, "out": out, "bias": bias, "preactivation": kept})
     assert_rounded_once(out, exact_linear(a, b.T, bias, activation), dtype)
     assert_rounded_once(kept, exact_linear(a, b.T, bias), dtype)
 
 
-@pytest.mark.parametrize("activation", ACTIVATIONS)
+@pytest.mark.parametrize("activation", [None, *ACTIVATIONS])
 @pytest.mark.parametrize(
-    "name", ["pipelined", "tma_wgmma", "persistent", "split_k", "cluster_split_k"]
+    "name", ["pipelined", "wmma", "swizzled_order", "split_k", "cluster_split_k"]
 )
 def test_bias_and_activation_are_fused(interpret, name, activation):
     interpret(run_fused, name, activation)

@@ -7,10 +7,16 @@ import gemm_suite
 import gemm_suite.triton_kernels
 from gemm_suite.analysis.inspection.architectures import DEVICES, H100
 from gemm_suite.registry.stages import STAGES
+from gemm_suite.triton_kernels.core.functions.matmul import product_of
+from tests.routes import why_not
 
 
 def x(*shape, dtype=torch.float16):
     return torch.zeros(shape, dtype=dtype)
+
+
+def why_unsupported(a, b, out, device):
+    return why_not(STAGES["persistent"].cuda, product_of(a, b, out), device)
 
 
 SQUARE, FP32 = x(8, 8), x(8, 8, dtype=torch.float32)
@@ -75,7 +81,7 @@ def test_every_contender_refuses_cpu_tensors():
     ],
 )
 def test_a_stage_names_its_rule(a, b, out, rule):
-    assert rule in STAGES["persistent"].cuda.why_unsupported(a, b, out, H100)
+    assert rule in why_unsupported(a, b, out, H100)
 
 
 @pytest.mark.parametrize(
@@ -83,8 +89,8 @@ def test_a_stage_names_its_rule(a, b, out, rule):
     [(x(64, 64), x(64, 64).T), (x(1, 7), x(7, 8)), (x(3, 72)[:, :65], x(65, 72)[:, 8:])],
 )
 def test_a_stage_takes_aligned_views(a, b):
-    assert STAGES["persistent"].cuda.why_unsupported(a, b, None, H100) is None
+    assert why_unsupported(a, b, None, H100) is None
 
 
 def test_other_gpus_get_the_reason():
-    assert "Hopper" in STAGES["persistent"].cuda.why_unsupported(SQUARE, SQUARE, None, DEVICES[1])
+    assert "Hopper" in why_unsupported(SQUARE, SQUARE, None, DEVICES[1])

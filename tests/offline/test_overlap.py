@@ -4,7 +4,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gemm_suite.triton_kernels.common.overlap import may_overlap
+from gemm_suite.triton_kernels.core.checks.overlap import may_overlap
 
 BUFFER = torch.empty(1024, dtype=torch.uint8)
 

@@ -14,12 +14,12 @@ COMPILE_A_STAGE = """
 import sys, torch, gemm_suite
 from gemm_suite.triton_kernels import matmul
 from gemm_suite.registry.stages import STAGES
-from gemm_suite.triton_kernels.common.device import Device
-from gemm_suite.triton_kernels.common.problem import Problem
+from gemm_suite.triton_kernels.core.problem import Device
+from gemm_suite.triton_kernels.core.problem import Problem
 
-problem = Problem(256, 256, 256, torch.float16, torch.float16, True)
+problem = Problem.dense(256, 256, 256, torch.float16, layout="nt")
 device = Device(90, 132, 232448)
-binary = STAGES["persistent"].cuda.source(problem, device).compile(device)
+binary = STAGES["persistent"].cuda.plan(problem, device).calls()[0].compile()
 assert gemm_suite.kernels() and not torch.cuda.is_initialized()
 assert "pytest" not in sys.modules
 print(gemm_suite.__file__, *binary.kernels)
@@ -35,6 +35,7 @@ IMPORT_THE_COPY = """
 import importlib, pkgutil, sys, my_kernels
 for module in pkgutil.walk_packages(my_kernels.__path__, "my_kernels."):
     importlib.import_module(module.name)
+from my_kernels.gemm.s22_fitted_tiles import matmul
 print(callable(my_kernels.matmul), "gemm_suite" in sys.modules)
 """
 
@@ -56,6 +57,7 @@ def test_the_wheel_compiles_kernels_by_itself(tmp_path, route):
     assert python_in(site, COMPILE_A_STAGE) == [f"{site}/gemm_suite/__init__.py", "gemm_persistent"]
     (entry_points,) = site.glob("*.dist-info/entry_points.txt")
     assert "gemm-suite = gemm_suite.cli:main" in entry_points.read_text()
+    assert {"benchmarks.py", "calibrate.py", "prices.json"} <= {x.name for x in site.rglob("*")}
     assert "FFMA" in python_in(site, INSPECT_A_STAGE)
 
 

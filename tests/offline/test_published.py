@@ -9,11 +9,10 @@ from gemm_suite.analysis.families import standings
 from gemm_suite.analysis.runs import load_run
 from gemm_suite.analysis.sweep.prediction import predicted_seconds
 from gemm_suite.analysis.sweep.saved import Timed, load_sweep
-from gemm_suite.analysis.sweep.space import problem_of, tuning_of
+from gemm_suite.analysis.sweep.space import model_of, problem_of
 from gemm_suite.cli.app import app
-from tests.calibration import sweeps
-from tests.calibration.partial_sweeps import in_any_order
-from tests.command import PUBLISHED_RUN, ROOT
+from gemm_suite.tuning.short_sweeps import HOPPER, in_any_order
+from tests.command import PUBLISHED_RUN, PUBLISHED_SHORT_SWEEPS, ROOT
 
 HEADLINES = (
     *(f"{name} matmul" for name in ("large", "sustained", "medium", "small", "skinny", "ragged")),
@@ -45,16 +44,16 @@ def test_the_readmes_table_is_the_surveys():
 
 
 def test_the_prices_predict_a_shape_and_configs_that_they_were_not_fitted_to():
-    short_sweeps = [load_sweep(path) for path in sweeps.PUBLISHED]
+    short_sweeps = [load_sweep(path) for path in PUBLISHED_SHORT_SWEEPS]
     fitted = {in_any_order(point) for each in short_sweeps for point in each.outcomes}
     sweep = load_sweep(PUBLISHED_RUN.with_name("sweep.jsonl"))
     assert sweep.conditions.shape not in {each.conditions.shape for each in short_sweeps}
     problem = problem_of(sweep.conditions.shape)
     errors = [
-        abs(predicted_seconds(point, problem, sweeps.HOPPER) / outcome.seconds - 1)
+        abs(predicted_seconds(point, problem, HOPPER) / outcome.seconds - 1)
         for point, outcome in sweep.outcomes.items()
         if isinstance(outcome, Timed)
-        and not tuning_of(point.backend, point.stage)
+        and not model_of(point.kernel)
         and in_any_order(point) not in fitted
     ]
     assert len(errors) > 100

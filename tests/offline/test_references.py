@@ -9,13 +9,13 @@ import triton
 from gemm_suite.analysis.inspection.architectures import H100
 from gemm_suite.cuda.errors import CompileError
 from gemm_suite.references import cublas, cute, cutlass, nvcc
-from gemm_suite.triton_kernels.common.problem import Problem
+from gemm_suite.triton_kernels.core.problem import Problem
 
-PROBLEM = Problem(4096, 4096, 4096, torch.bfloat16, torch.bfloat16, b_transposed=True)
+PROBLEM = Problem.dense(4096, 4096, 4096, torch.bfloat16, layout="nt")
 
 
 def default_build(name):
-    return cutlass.CANDIDATES[name][0].build(PROBLEM, H100)
+    return cutlass.CANDIDATES[name][0].plan(PROBLEM, H100).build
 
 
 def test_cutlass_builds_once_and_uses_the_tensor_cores(tmp_path, monkeypatch):
@@ -33,7 +33,8 @@ def test_cutlass_builds_once_and_uses_the_tensor_cores(tmp_path, monkeypatch):
 
 
 def test_the_cute_transposes_build():
-    library = cute.CANDIDATES["swizzled"][0].build(torch.float32, H100).library()
+    problem = Problem.transposition(4096, 4096, torch.float32)
+    library = cute.CANDIDATES["swizzled"][0].plan(problem, H100).build.library()
     assert hasattr(ctypes.CDLL(library), "run_transpose")
 
 

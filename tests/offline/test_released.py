@@ -5,6 +5,7 @@ import json
 from dataclasses import asdict
 
 import pytest
+import typer
 from typer.testing import CliRunner
 
 from gemm_suite.analysis.sweep.saved import load_sweep
@@ -38,3 +39,12 @@ def test_a_sweep_of_format_1_opens_whole():
     for (point, outcome), row in zip(sweep.outcomes.items(), rows, strict=True):
         assert asdict(point.config).items() >= row.pop("config").items()
         assert {**asdict(point), "outcome": "timed", **asdict(outcome)}.items() >= row.items()
+
+
+def test_the_commands_keep_their_options():
+    commands = typer.main.get_command(app).commands
+    for name, options in json.loads((RELEASED / "surface.json").read_bytes())["commands"].items():
+        now = {
+            x for option in commands[name].params for x in (*option.opts, *option.secondary_opts)
+        }
+        assert now >= set(options), name

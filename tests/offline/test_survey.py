@@ -46,3 +46,9 @@ def test_a_family_that_failed_or_was_not_reached_gets_no_mean(survey):
     assert cells(done.stdout, "layouts matmul") == ["2.000 2.000 0 of 3", "0.500 0.500 3 of 3"]
     assert cells(done.stdout, "small matmul") == ["2 of 3 not timed"] * 2
     assert cells(done.stdout, "ragged matmul") == ["2 of 2 not timed"] * 2
+
+
+def test_a_benchmark_is_found_by_its_name_under_any_path(survey):
+    wanted = "bf16-32x32x32-nt-matmul-cuda"
+    _, run = survey(f"tests/benchmarks/test_speed.py::test_gemm[{wanted}]")
+    assert [key.id for key in run.keys] == [wanted]

@@ -15,14 +15,14 @@ from gemm_suite.analysis.sweep.prediction import predicted_seconds
 from gemm_suite.analysis.sweep.saved import Conditions, Timed, load_sweep
 from gemm_suite.analysis.sweep.space import BACKENDS, Point, points, problem_of, why_impossible
 from gemm_suite.cli.app import app
-from gemm_suite.measuring.sweeping.journal import open_journal
-from gemm_suite.measuring.sweeping.tasks import Compiler, Fits
+from gemm_suite.cli.calibrate import fit_to
 from gemm_suite.references.nvcc import why_cannot_build
-from gemm_suite.registry.stages import STAGES
-from gemm_suite.triton_kernels.common.config import Config
-from gemm_suite.triton_kernels.common.cost import Costs, microseconds
-from tests.calibration import sweeps
-from tests.calibration.__main__ import fit_to
+from gemm_suite.registry.public import MODELLED
+from gemm_suite.triton_kernels.core.plan import Config
+from gemm_suite.triton_kernels.core.select.cost import Prices, microseconds
+from gemm_suite.tuning import short_sweeps
+from gemm_suite.tuning.journal import open_journal
+from gemm_suite.tuning.tasks import Compiler, Fits
 from tests.command import PUBLISHED_RUN
 
 HOPPER, CUBE = ARCHITECTURES[90], problem_of((4096, 4096, 4096))
@@ -63,20 +63,20 @@ def test_over_a_thousand_configs_are_dropped_or_predicted(sm):
     assert len(set(everything)) == len(everything) > 1000
     assert 200 < len(possible) < len(everything)
     for point in possible:
-        assert point.config.pipeline_bytes(CUBE.dtype) <= device.shared_bytes
+        assert point.config.pipeline_bytes(CUBE.itemsize) <= device.shared_bytes
         assert 1e-4 < predicted_seconds(point, CUBE, architecture) < 1e-2
 
 
 @pytest.mark.parametrize("backend", ["cuda", "triton"])
 def test_the_librarys_choice_is_a_rival_and_has_the_librarys_prediction(backend):
-    tuned = getattr(STAGES["fitted_tiles"], backend).choose_config
-    expected, config = min(tuned.predictions(CUBE, H100), key=lambda entry: entry[0])
+    model = MODELLED[f"{backend}.fitted_tiles"].choose_config
+    expected, config = min(model.predictions(CUBE, H100), key=lambda entry: entry[0])
     point = Point(backend, "fitted_tiles", config)
     assert point in points(backend, CUBE, H100)
     assert predicted_seconds(point, CUBE, HOPPER) == pytest.approx(expected / 1e6)
 
 
-def test_depth_is_predicted_to_pay_until_it_costs_a_block():
+def test_depth_is_predicted_to_pay_until_it_prices_a_block():
     def predicted(*sizes):
         return predicted_seconds(multistage(*sizes), CUBE, HOPPER)
 
@@ -99,7 +99,7 @@ def test_the_width_of_cutlasss_stores_reaches_its_code():
     if reason := why_cannot_build():
         pytest.skip(reason)
     narrow, wide = (Point("cutlass", "sm80", Config(128, 128, 32, 4, 3), n) for n in (1, 8))
-    libraries = [x.gemm().build(CUBE, H100).library().read_bytes() for x in (narrow, wide)]
+    libraries = [x.plan(CUBE, H100).build.library().read_bytes() for x in (narrow, wide)]
     assert [b"LinearCombinationIfLi8E" in library for library in libraries] == [False, True]
 
 
@@ -175,18 +175,18 @@ def test_the_report_names_a_damaged_sweep(tmp_path, old, new, cause):
 
 def test_prices_fitted_to_sweeps_predict_another_shape(tmp_path):
     def truth(point, problem):
-        costs = Costs(products=0.8, latency=1.1)
-        return microseconds(prediction.work(point, problem, HOPPER), costs)
+        prices = Prices(products=0.8, latency=1.1)
+        return microseconds(prediction.work(point, problem, HOPPER), prices)
 
-    some = [point for point in points("cuda", CUBE, H100)[:432:7] if point.sums_per_thread < 256]
+    some = [point for point in points("cuda", CUBE, H100)[:432:7] if point.accumulators < 256]
     samples = []
     for shape in ((side,) * 3 for side in (1024, 2048, 8192)):
         outcomes = {point: timed(truth(point, problem_of(shape)) / 1e6, 1) for point in some}
-        samples += sweeps.load(save(tmp_path / f"{shape[0]}.jsonl", outcomes, shape))
+        samples += short_sweeps.load(save(tmp_path / f"{shape[0]}.jsonl", outcomes, shape))
     with pytest.raises(ValueError, match="several problems"):
-        fit_to(samples[: len(some)], tmp_path / "costs.json")
-    fit_to(samples, tmp_path / "costs.json")
-    fitted = Costs(**json.loads((tmp_path / "costs.json").read_text())["cuda.multistage"])
+        fit_to(samples[: len(some)], tmp_path / "prices.json")
+    fit_to(samples, tmp_path / "prices.json")
+    fitted = Prices(**json.loads((tmp_path / "prices.json").read_text())["cuda.multistage"])
     for point in some:
         predicted = microseconds(prediction.work(point, CUBE, HOPPER), fitted)
         assert predicted == pytest.approx(truth(point, CUBE), rel=0.05)

@@ -15,8 +15,7 @@ from gemm_suite.analysis.sweep.saved import Timed, load_sweep
 from gemm_suite.analysis.sweep.space import points, problem_of
 from gemm_suite.cli import sweep as command
 from gemm_suite.cli.app import app
-from gemm_suite.measuring.sweeping import explorer, journal
-from tests.calibration import partial_sweeps, sweeps
+from gemm_suite.tuning import explorer, journal, short_sweeps
 from tests.command import PUBLISHED_RUN
 from tests.offline import stand_in_sweep
 
@@ -146,14 +145,12 @@ def test_bad_input_names_the_cause(arguments, cause):
 
 
 def test_the_calibrations_sweeps_resume_and_leave_configs_to_judge_by(monkeypatch, tmp_path):
-    monkeypatch.setattr(partial_sweeps, "SHAPES", partial_sweeps.SHAPES[:2])
-    monkeypatch.setattr(partial_sweeps, "Compiler", stand_in_sweep.Compiler)
-    monkeypatch.setattr(partial_sweeps, "Timer", stand_in_sweep.Timer)
+    monkeypatch.setattr(short_sweeps, "SHAPES", short_sweeps.SHAPES[:2])
     for _ in range(2):
-        partial_sweeps.sweep_into(Path("short"))
+        list(short_sweeps.sweep_into(Path("short")))
     first, second = (load_sweep(path).outcomes for path in Path("short").iterdir())
     assert len((tmp_path / "timed.log").read_text().splitlines()) == len(first) + len(second)
-    assert sum(len(sweeps.load(path)) for path in Path("short").iterdir()) == 2 * len(first)
-    fitted = {partial_sweeps.in_any_order(point) for point in (*first, *second)}
+    assert sum(len(short_sweeps.load(path)) for path in Path("short").iterdir()) == 2 * len(first)
+    fitted = {short_sweeps.in_any_order(point) for point in (*first, *second)}
     assert len(fitted) == len(first) < len({*first, *second})
-    assert sum(partial_sweeps.in_any_order(point) not in fitted for point in RANKED) >= 6
+    assert sum(short_sweeps.in_any_order(point) not in fitted for point in RANKED) >= 6

@@ -8,11 +8,15 @@ import pytest
 import torch
 import triton
 import triton.language as tl
+from gemm_suite.triton_kernels.include.tile_order import (
+    grouped_order,
+    hilbert_order,
+    row_major_order,
+)
 from hypothesis import example, given
 from hypothesis import strategies as st
 
 from gemm_suite.cuda.sources import CUDA_SRC
-from gemm_suite.triton_kernels.tile_order import grouped_order, hilbert_order, row_major_order
 
 ROW_MAJOR, GROUPED, HILBERT = ORDERS = range(3)
 HOST_SOURCE = """

@@ -8,16 +8,16 @@ Inputs: fp32, row-major.
 import triton
 import triton.language as tl
 
-from ..common.config import Config, best_fit
-from ..common.needs import FP32
-from ..fusion import Output
-from ..launch import TritonGemm
-from ..matrix import Matrix, store_at
-from ..tile_order import row_major_order
+from ..core.plan import Config
+from ..core.plan.needs import FP32
+from ..core.select.heuristics import best_fit
+from ..include.matrix import Matrix, store_at
+from ..include.tile_order import row_major_order
+from ..runtime import gemm_stage
 
 
 @triton.jit
-def gemm_naive(a: Matrix, b: Matrix, c: Output, BM: tl.constexpr, BN: tl.constexpr) -> None:
+def gemm_naive(a: Matrix, b: Matrix, c: Matrix, BM: tl.constexpr, BN: tl.constexpr) -> None:
     row, col = row_major_order(tl.program_id(0), tl.cdiv(c.rows, BM), tl.cdiv(c.cols, BN))
     thread = tl.arange(0, BM * BN)
     rows, cols = row * BM + thread % BM, col * BN + thread // BM
@@ -32,4 +32,4 @@ def gemm_naive(a: Matrix, b: Matrix, c: Output, BM: tl.constexpr, BN: tl.constex
     store_at(c, rows, cols, acc)
 
 
-matmul = TritonGemm(FP32, best_fit(Config(bm=32, bn=8, warps=8)), gemm_naive)
+matmul = gemm_stage(gemm_naive, FP32, best_fit(Config(bm=32, bn=8, warps=8)))

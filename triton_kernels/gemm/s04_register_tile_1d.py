@@ -9,13 +9,13 @@ Inputs: fp32, row-major.
 from triton.experimental import gluon
 from triton.experimental.gluon import language as gl
 
-from ..common.config import Config, best_fit
-from ..common.needs import FP32
-from ..fusion import Output
-from ..launch import TritonGemm
-from ..layouts import fetch, plain, put
-from ..matrix import Matrix
-from ..tile_order import row_major_order
+from ..core.plan import Config
+from ..core.plan.needs import FP32
+from ..core.select.heuristics import best_fit
+from ..include.layouts import fetch, plain, put
+from ..include.matrix import Matrix
+from ..include.tile_order import row_major_order
+from ..runtime import gemm_stage
 
 
 @gluon.jit
@@ -28,18 +28,18 @@ def add_product(
 
 @gluon.jit
 def gemm_register_tile_1d(
-    a: Matrix, b: Matrix, c: Output, BM: gl.constexpr, BN: gl.constexpr, BK: gl.constexpr
+    a: Matrix, b: Matrix, c: Matrix, BM: gl.constexpr, BN: gl.constexpr, BK: gl.constexpr
 ) -> None:
     row, col = row_major_order(gl.program_id(0), gl.cdiv(c.rows, BM), gl.cdiv(c.cols, BN))
     top, left = row * BM, col * BN
 
     # Elements for each thread, threads for each warp, and warps for the block.
     TM: gl.constexpr = BM * BN // (32 * gl.num_warps())
-    SUMS: gl.constexpr = gl.BlockedLayout([TM, 1], [1, 32], [BM // TM, BN // 32], [1, 0])
+    ACC: gl.constexpr = gl.BlockedLayout([TM, 1], [1, 32], [BM // TM, BN // 32], [1, 0])
     a_slab = gl.allocate_shared_memory(gl.float32, [BM, BK], plain())
     b_slab = gl.allocate_shared_memory(gl.float32, [BK, BN], plain())
 
-    acc = gl.zeros((BM, BN), gl.float32, SUMS)
+    acc = gl.zeros((BM, BN), gl.float32, ACC)
     for k in range(0, a.cols, BK):
         a_fetched, b_fetched = fetch(a, top, k, BM, BK, 1), fetch(b, k, left, BK, BN, 1)
         a_slab.store(a_fetched)  # the compiler adds the barriers
@@ -48,4 +48,4 @@ def gemm_register_tile_1d(
     put(c, top, left, acc)
 
 
-matmul = TritonGemm(FP32, best_fit(Config(bm=64, bn=64, bk=16, warps=8)), gemm_register_tile_1d)
+matmul = gemm_stage(gemm_register_tile_1d, FP32, best_fit(Config(bm=64, bn=64, bk=16, warps=8)))

@@ -9,18 +9,18 @@ Inputs: fp32, row-major.
 import triton
 import triton.language as tl
 
-from ..common.config import Config, best_fit
-from ..common.needs import FP32
-from ..fusion import Output
-from ..launch import TritonGemm
-from ..matrix import Matrix
-from ..tile_order import row_major_order
+from ..core.plan import Config
+from ..core.plan.needs import FP32
+from ..core.select.heuristics import best_fit
+from ..include.matrix import Matrix
+from ..include.tile_order import row_major_order
+from ..runtime import gemm_stage
 from .s03_shared_tiling import dot_tile
 
 
 @triton.jit
 def gemm_register_tile_2d(
-    a: Matrix, b: Matrix, c: Output, BM: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr
+    a: Matrix, b: Matrix, c: Matrix, BM: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr
 ) -> None:
     tl.static_assert(BM >= 64 and BN >= 64, "the tile must have several elements for each thread")
     row, col = row_major_order(tl.program_id(0), tl.cdiv(c.rows, BM), tl.cdiv(c.cols, BN))
@@ -29,4 +29,4 @@ def gemm_register_tile_2d(
 
 choose_config = best_fit(Config(bm=64, bn=128, bk=32, warps=4), Config(64, 64, 16, warps=4))
 
-matmul = TritonGemm(FP32, choose_config, gemm_register_tile_2d)
+matmul = gemm_stage(gemm_register_tile_2d, FP32, choose_config)

@@ -10,13 +10,13 @@ Inputs: fp32, row-major. Vectors need row lengths and strides that are multiples
 from triton.experimental import gluon
 from triton.experimental.gluon import language as gl
 
-from ..common.config import Config, best_fit
-from ..common.needs import FP32
-from ..fusion import Output
-from ..launch import TritonGemm
-from ..layouts import fetch, plain, put
-from ..matrix import Matrix
-from ..tile_order import row_major_order
+from ..core.plan import Config
+from ..core.plan.needs import FP32
+from ..core.select.heuristics import best_fit
+from ..include.layouts import fetch, plain, put
+from ..include.matrix import Matrix
+from ..include.tile_order import row_major_order
+from ..runtime import gemm_stage
 from .s04_register_tile_1d import add_product
 
 
@@ -29,17 +29,17 @@ def transposed_slab(bk: int, along: int = 0) -> gl.SwizzledSharedLayout:
 
 @gluon.jit
 def gemm_vectorized(
-    a: Matrix, b: Matrix, c: Output, BM: gl.constexpr, BN: gl.constexpr, BK: gl.constexpr
+    a: Matrix, b: Matrix, c: Matrix, BM: gl.constexpr, BN: gl.constexpr, BK: gl.constexpr
 ) -> None:
     row, col = row_major_order(gl.program_id(0), gl.cdiv(c.rows, BM), gl.cdiv(c.cols, BN))
     top, left = row * BM, col * BN
 
     # The pattern repeats until it covers the tile, so the threads' 4×4 blocks interleave.
-    SUMS: gl.constexpr = gl.BlockedLayout([4, 4], [2, 16], [gl.num_warps(), 1], [1, 0])
+    ACC: gl.constexpr = gl.BlockedLayout([4, 4], [2, 16], [gl.num_warps(), 1], [1, 0])
     a_slab = gl.allocate_shared_memory(gl.float32, [BM, BK], transposed_slab(BK))
     b_slab = gl.allocate_shared_memory(gl.float32, [BK, BN], plain())
 
-    acc = gl.zeros((BM, BN), gl.float32, SUMS)
+    acc = gl.zeros((BM, BN), gl.float32, ACC)
     for k in range(0, a.cols, BK):
         a_fetched, b_fetched = fetch(a, top, k, BM, BK, 4), fetch(b, k, left, BK, BN, 4)
         a_slab.store(a_fetched)
@@ -50,4 +50,4 @@ def gemm_vectorized(
 
 choose_config = best_fit(Config(bm=64, bn=128, bk=16, warps=4), Config(64, 64, 16, warps=4))
 
-matmul = TritonGemm(FP32, choose_config, gemm_vectorized)
+matmul = gemm_stage(gemm_vectorized, FP32, choose_config)

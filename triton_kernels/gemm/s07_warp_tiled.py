@@ -11,22 +11,54 @@ Inputs: fp32, A and B row-major or transposed. Vectors need row lengths and stri
 from triton.experimental import gluon
 from triton.experimental.gluon import language as gl
 
-from ..common.config import Config, best_fit
-from ..common.needs import FP32, in_any_layout
-from ..fusion import Output, store_result
-from ..launch import TritonGemm
-from ..layouts import fetch, plain, positions
-from ..matrix import Matrix
-from ..tile_order import row_major_order
+from ..core.plan import Config
+from ..core.plan.needs import FP32, in_any_layout
+from ..core.select.heuristics import best_fit
+from ..include.layouts import fetch, plain, put
+from ..include.matrix import Matrix
+from ..include.tile_order import row_major_order
+from ..runtime import gemm_stage
 from .s04_register_tile_1d import add_product
 from .s06_vectorized import transposed_slab
+
+
+@gluon.jit
+def main_loop(
+    a: Matrix,
+    b: Matrix,
+    top: gl.tensor,
+    left: gl.tensor,
+    BM: gl.constexpr,
+    BN: gl.constexpr,
+    BK: gl.constexpr,
+    A_TRANSPOSED: gl.constexpr,
+    B_TRANSPOSED: gl.constexpr,
+) -> gl.tensor:
+    # A K-major operand is transposed on its way to shared memory.
+    A_SLAB: gl.constexpr = plain(0) if A_TRANSPOSED else transposed_slab(BK, 0)
+    B_SLAB: gl.constexpr = transposed_slab(BK, 1) if B_TRANSPOSED else plain(1)
+    ACC: gl.constexpr = gl.BlockedLayout([4, 4], [4, 8], [gl.num_warps() // 2, 2], [1, 0])
+    a_slabs = gl.allocate_shared_memory(gl.float32, [2, BM, BK], A_SLAB)
+    b_slabs = gl.allocate_shared_memory(gl.float32, [2, BK, BN], B_SLAB)
+
+    a_slabs.index(0).store(fetch(a, top, 0, BM, BK, 4, 1 - A_TRANSPOSED))
+    b_slabs.index(0).store(fetch(b, 0, left, BK, BN, 4, 1 - B_TRANSPOSED))
+    acc = gl.zeros((BM, BN), gl.float32, ACC)
+    for step in range(gl.cdiv(a.cols, BK)):
+        k, now = (step + 1) * BK, step % 2
+        a_fetched = fetch(a, top, k, BM, BK, 4, 1 - A_TRANSPOSED)
+        b_fetched = fetch(b, k, left, BK, BN, 4, 1 - B_TRANSPOSED)
+        acc = add_product(acc, a_slabs.index(now), b_slabs.index(now))
+        a_slabs.index(1 - now).store(a_fetched)
+        b_slabs.index(1 - now).store(b_fetched)
+    return acc
 
 
 @gluon.jit
 def gemm_warp_tiled(
     a: Matrix,
     b: Matrix,
-    c: Output,
+    c: Matrix,
     BM: gl.constexpr,
     BN: gl.constexpr,
     BK: gl.constexpr,
@@ -35,29 +67,11 @@ def gemm_warp_tiled(
 ) -> None:
     row, col = row_major_order(gl.program_id(0), gl.cdiv(c.rows, BM), gl.cdiv(c.cols, BN))
     top, left = row * BM, col * BN
-
-    # An operand in which K runs along memory is turned on its way to shared memory.
-    A_SLAB: gl.constexpr = plain(0) if A_TRANSPOSED else transposed_slab(BK, 0)
-    B_SLAB: gl.constexpr = transposed_slab(BK, 1) if B_TRANSPOSED else plain(1)
-    SUMS: gl.constexpr = gl.BlockedLayout([4, 4], [4, 8], [gl.num_warps() // 2, 2], [1, 0])
-    a_slabs = gl.allocate_shared_memory(gl.float32, [2, BM, BK], A_SLAB)
-    b_slabs = gl.allocate_shared_memory(gl.float32, [2, BK, BN], B_SLAB)
-
-    a_slabs.index(0).store(fetch(a, top, 0, BM, BK, 4, 1 - A_TRANSPOSED))
-    b_slabs.index(0).store(fetch(b, 0, left, BK, BN, 4, 1 - B_TRANSPOSED))
-    acc = gl.zeros((BM, BN), gl.float32, SUMS)
-    for step in range(gl.cdiv(a.cols, BK)):
-        k, now = (step + 1) * BK, step % 2
-        a_fetched = fetch(a, top, k, BM, BK, 4, 1 - A_TRANSPOSED)
-        b_fetched = fetch(b, k, left, BK, BN, 4, 1 - B_TRANSPOSED)
-        acc = add_product(acc, a_slabs.index(now), b_slabs.index(now))
-        a_slabs.index(1 - now).store(a_fetched)
-        b_slabs.index(1 - now).store(b_fetched)
-    store_result(c, *positions(top, left, acc), acc)
+    put(c, top, left, main_loop(a, b, top, left, BM, BN, BK, A_TRANSPOSED, B_TRANSPOSED))
 
 
 choose_config = best_fit(
     Config(bm=128, bn=256, bk=16, warps=8, stages=2), Config(64, 64, 16, warps=4, stages=2)
 )
 
-matmul = TritonGemm(in_any_layout(FP32), choose_config, gemm_warp_tiled)
+matmul = gemm_stage(gemm_warp_tiled, in_any_layout(FP32), choose_config)

@@ -1,6 +1,6 @@
 """A cp.async pipeline in Hilbert order.
 
-Limit:  slabs pass through registers, which the sums need.
+Limit:  slabs pass through registers, which the accumulators need.
 Idea:   `num_stages` has the compiler turn the plain loop's loads into cp.async copies to a ring of
         slots. Its barriers are always block-wide: neither Triton nor Gluon has partial ones.
 Inputs: fp32, row-major, rows aligned to 16 bytes. sm_80 and later.
@@ -9,12 +9,12 @@ Inputs: fp32, row-major, rows aligned to 16 bytes. sm_80 and later.
 import triton
 import triton.language as tl
 
-from ..common.config import Config, best_fit
-from ..common.needs import FP32_CP_ASYNC
-from ..fusion import Output
-from ..launch import TritonGemm
-from ..matrix import Matrix
-from ..tile_order import hilbert_order, row_major_order
+from ..core.plan import Config
+from ..core.plan.needs import FP32_CP_ASYNC
+from ..core.select.heuristics import best_fit
+from ..include.matrix import Matrix
+from ..include.tile_order import hilbert_order, row_major_order
+from ..runtime import gemm_stage
 from .s03_shared_tiling import dot_tile
 
 
@@ -22,7 +22,7 @@ from .s03_shared_tiling import dot_tile
 def gemm_pipelined(
     a: Matrix,
     b: Matrix,
-    c: Output,
+    c: Matrix,
     BM: tl.constexpr,
     BN: tl.constexpr,
     BK: tl.constexpr,
@@ -38,4 +38,4 @@ choose_config = best_fit(
     Config(bm=64, bn=64, bk=16, warps=4, stages=3, hilbert=True),
 )
 
-matmul = TritonGemm(FP32_CP_ASYNC, choose_config, gemm_pipelined)
+matmul = gemm_stage(gemm_pipelined, FP32_CP_ASYNC, choose_config)

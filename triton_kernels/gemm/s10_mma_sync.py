@@ -1,8 +1,8 @@
 """mma.sync and ldmatrix, in Gluon: on Hopper, plain Triton would emit wgmma.
 
 Limit:  `tl.dot` hides the instruction and its layouts, so none of what follows could be seen.
-Idea:   name mma.sync's layout for the sums. Loading a slab in the matching operand layout is then
-        ldmatrix. Shared memory holds plain rows.
+Idea:   name mma.sync's layout for the accumulators. Loading a slab in the matching operand layout
+        is then ldmatrix. Shared memory holds plain rows.
 Inputs: fp16 or bf16, B row-major or transposed. sm_80 and later.
 """
 
@@ -10,17 +10,17 @@ from triton.experimental import gluon
 from triton.experimental.gluon import language as gl
 from triton.experimental.gluon.language.nvidia.ampere import mma_v2
 
-from ..common.config import Config, best_fit
-from ..common.needs import GLUON_MMA
-from ..fusion import Output
-from ..launch import TritonGemm
-from ..layouts import fetch, plain, put_in_vectors
-from ..matrix import Matrix
-from ..tile_order import row_major_order
+from ..core.plan import Config
+from ..core.plan.needs import GLUON_MMA
+from ..core.select.heuristics import best_fit
+from ..include.layouts import fetch, plain, put_in_vectors
+from ..include.matrix import Matrix
+from ..include.tile_order import row_major_order
+from ..runtime import gemm_stage
 
 
 @gluon.jit
-def zero_sums(BM: gl.constexpr, BN: gl.constexpr) -> gl.tensor:
+def zero_accumulators(BM: gl.constexpr, BN: gl.constexpr) -> gl.tensor:
     """Each warp owns 64 rows, in 16×8 fragments."""
     WARPS: gl.constexpr = [BM // 64, gl.num_warps() // (BM // 64)]
     return gl.zeros((BM, BN), gl.float32, gl.NVMMADistributedLayout([2, 0], WARPS, [16, 8]))
@@ -43,7 +43,7 @@ def add_product(
 def mma_sync_tile(
     a: Matrix,
     b: Matrix,
-    c: Output,
+    c: Matrix,
     A_SLAB: gl.constexpr,
     B_SLAB: gl.constexpr,
     BM: gl.constexpr,
@@ -55,7 +55,7 @@ def mma_sync_tile(
     a_slab = gl.allocate_shared_memory(a.data.dtype.element_ty, [BM, BK], A_SLAB)
     b_slab = gl.allocate_shared_memory(b.data.dtype.element_ty, [BK, BN], B_SLAB)
 
-    acc = zero_sums(BM, BN)
+    acc = zero_accumulators(BM, BN)
     for k in range(0, a.cols, BK):
         a_fetched = fetch(a, top, k, BM, BK, 8)
         b_fetched = fetch(b, k, left, BK, BN, 8, B_SLAB.order[0])
@@ -69,7 +69,7 @@ def mma_sync_tile(
 def gemm_mma_sync(
     a: Matrix,
     b: Matrix,
-    c: Output,
+    c: Matrix,
     BM: gl.constexpr,
     BN: gl.constexpr,
     BK: gl.constexpr,
@@ -80,4 +80,4 @@ def gemm_mma_sync(
 
 choose_config = best_fit(Config(bm=128, bn=128, bk=32, warps=4), Config(64, 64, 32, warps=2))
 
-matmul = TritonGemm(GLUON_MMA, choose_config, gemm_mma_sync)
+matmul = gemm_stage(gemm_mma_sync, GLUON_MMA, choose_config)

@@ -10,11 +10,11 @@ Inputs: as for the mma.sync kernel, whose loop this is.
 from triton.experimental import gluon
 from triton.experimental.gluon import language as gl
 
-from ..common.config import Config, best_fit
-from ..common.needs import GLUON_MMA
-from ..fusion import Output
-from ..launch import TritonGemm
-from ..matrix import Matrix
+from ..core.plan import Config
+from ..core.plan.needs import GLUON_MMA
+from ..core.select.heuristics import best_fit
+from ..include.matrix import Matrix
+from ..runtime import gemm_stage
 from .s10_mma_sync import mma_sync_tile
 
 
@@ -29,7 +29,7 @@ def swizzled(rows: int, cols: int, along: int = 1) -> gl.SwizzledSharedLayout:
 def gemm_swizzled_shared(
     a: Matrix,
     b: Matrix,
-    c: Output,
+    c: Matrix,
     BM: gl.constexpr,
     BN: gl.constexpr,
     BK: gl.constexpr,
@@ -40,4 +40,4 @@ def gemm_swizzled_shared(
 
 choose_config = best_fit(Config(bm=128, bn=128, bk=64, warps=4), Config(64, 64, 32, warps=2))
 
-matmul = TritonGemm(GLUON_MMA, choose_config, gemm_swizzled_shared)
+matmul = gemm_stage(gemm_swizzled_shared, GLUON_MMA, choose_config)

@@ -10,16 +10,15 @@ Inputs: fp16 or bf16, B row-major or transposed. sm_80 and later.
 from triton.experimental import gluon
 from triton.experimental.gluon import language as gl
 
-from ..common.config import Config, best_fit
-from ..common.device import Device
-from ..common.needs import GLUON_MMA
-from ..common.problem import Problem
-from ..fusion import Output
-from ..launch import TritonGemm
-from ..layouts import fetch, put_in_vectors
-from ..matrix import Matrix
-from ..tile_order import row_major_order
-from .s10_mma_sync import add_product, zero_sums
+from ..core.plan import Config
+from ..core.plan.needs import GLUON_MMA
+from ..core.problem import Device, Problem
+from ..core.select.heuristics import best_fit
+from ..include.layouts import fetch, put_in_vectors
+from ..include.matrix import Matrix
+from ..include.tile_order import row_major_order
+from ..runtime import gemm_stage
+from .s10_mma_sync import add_product, zero_accumulators
 from .s11_swizzled_shared import swizzled
 
 
@@ -36,7 +35,7 @@ def _allocate(
 def gemm_double_buffered(
     a: Matrix,
     b: Matrix,
-    c: Output,
+    c: Matrix,
     BM: gl.constexpr,
     BN: gl.constexpr,
     BK: gl.constexpr,
@@ -51,7 +50,7 @@ def gemm_double_buffered(
 
     buffers[0][0].store(fetch(a, top, 0, BM, BK, 8))
     buffers[0][1].store(fetch(b, 0, left, BK, BN, 8, B_ALONG))
-    acc = zero_sums(BM, BN)
+    acc = zero_accumulators(BM, BN)
     for k in range(0, a.cols, 2 * BK):
         for now in gl.static_range(2):
             a_fetched = fetch(a, top, k + (now + 1) * BK, BM, BK, 8)
@@ -63,9 +62,9 @@ def gemm_double_buffered(
 
 
 def choose_config(problem: Problem, device: Device) -> Config:
-    bk = 64 if problem.b_transposed else 32  # a row-major B's addresses take more registers
+    bk = 64 if problem.b.transposed else 32  # a row-major B's addresses take more registers
     large = Config(bm=128, bn=256, bk=bk, warps=8, stages=2)
     return best_fit(large, Config(64, 64, 32, warps=2, stages=2))(problem, device)
 
 
-matmul = TritonGemm(GLUON_MMA, choose_config, gemm_double_buffered)
+matmul = gemm_stage(gemm_double_buffered, GLUON_MMA, choose_config)

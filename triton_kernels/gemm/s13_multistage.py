@@ -10,18 +10,18 @@ Inputs: fp16 or bf16, rows aligned to 16 bytes, A and B row-major or transposed.
 import triton
 import triton.language as tl
 
-from ..common.config import Config, best_fit
-from ..common.needs import CP_ASYNC, in_any_layout
-from ..fusion import Output
-from ..launch import TritonGemm
-from ..matrix import Matrix
-from ..tile_order import row_major_order
+from ..core.plan import Config
+from ..core.plan.needs import CP_ASYNC, in_any_layout
+from ..core.select.heuristics import best_fit
+from ..include.matrix import Matrix
+from ..include.tile_order import row_major_order
+from ..runtime import gemm_stage
 from .s03_shared_tiling import dot_tile
 
 
 @triton.jit
 def gemm_multistage(
-    a: Matrix, b: Matrix, c: Output, BM: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr
+    a: Matrix, b: Matrix, c: Matrix, BM: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr
 ) -> None:
     row, col = row_major_order(tl.program_id(0), tl.cdiv(c.rows, BM), tl.cdiv(c.cols, BN))
     dot_tile(a, b, c, row, col, BM, BN, BK)
@@ -32,4 +32,4 @@ choose_config = best_fit(
     Config(bm=128, bn=128, bk=32, warps=4, stages=3, group_m=8),
 )
 
-matmul = TritonGemm(in_any_layout(CP_ASYNC), choose_config, gemm_multistage)
+matmul = gemm_stage(gemm_multistage, in_any_layout(CP_ASYNC), choose_config)

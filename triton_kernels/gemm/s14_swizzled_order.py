@@ -1,4 +1,4 @@
-"""Swizzled (grouped) tile order.
+"""Swizzled (grouped) tile order, also called threadblock rasterization.
 
 Limit:  in row-major order the programs that run together form a long, flat strip of C. Each such
         wave reads all of B, which comes from DRAM again once it outgrows the L2.
@@ -10,11 +10,10 @@ Inputs: as for the multistage kernel, whose loop this is.
 import triton
 import triton.language as tl
 
-from ..common.needs import CP_ASYNC, in_any_layout
-from ..fusion import Output
-from ..launch import TritonGemm
-from ..matrix import Matrix
-from ..tile_order import grouped_order
+from ..core.plan.needs import CP_ASYNC, in_any_layout
+from ..include.matrix import Matrix
+from ..include.tile_order import grouped_order
+from ..runtime import gemm_stage
 from .s03_shared_tiling import dot_tile
 from .s13_multistage import choose_config
 
@@ -23,7 +22,7 @@ from .s13_multistage import choose_config
 def gemm_swizzled_order(
     a: Matrix,
     b: Matrix,
-    c: Output,
+    c: Matrix,
     BM: tl.constexpr,
     BN: tl.constexpr,
     BK: tl.constexpr,
@@ -33,4 +32,4 @@ def gemm_swizzled_order(
     dot_tile(a, b, c, row, col, BM, BN, BK)
 
 
-matmul = TritonGemm(in_any_layout(CP_ASYNC), choose_config, gemm_swizzled_order)
+matmul = gemm_stage(gemm_swizzled_order, in_any_layout(CP_ASYNC), choose_config)

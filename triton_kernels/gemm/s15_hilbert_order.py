@@ -9,21 +9,20 @@ Inputs: as for the multistage kernel, whose loop this is. The grid of tiles can 
 import triton
 import triton.language as tl
 
-from ..common.needs import CP_ASYNC, in_any_layout
-from ..fusion import Output
-from ..launch import TritonGemm
-from ..matrix import Matrix
-from ..tile_order import hilbert_order
+from ..core.plan.needs import CP_ASYNC, in_any_layout
+from ..include.matrix import Matrix
+from ..include.tile_order import hilbert_order
+from ..runtime import gemm_stage
 from .s03_shared_tiling import dot_tile
 from .s13_multistage import choose_config
 
 
 @triton.jit
 def gemm_hilbert_order(
-    a: Matrix, b: Matrix, c: Output, BM: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr
+    a: Matrix, b: Matrix, c: Matrix, BM: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr
 ) -> None:
     row, col = hilbert_order(tl.program_id(0), tl.cdiv(c.rows, BM), tl.cdiv(c.cols, BN))
     dot_tile(a, b, c, row, col, BM, BN, BK)
 
 
-matmul = TritonGemm(in_any_layout(CP_ASYNC), choose_config, gemm_hilbert_order)
+matmul = gemm_stage(gemm_hilbert_order, in_any_layout(CP_ASYNC), choose_config)

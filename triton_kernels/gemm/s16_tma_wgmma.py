@@ -2,29 +2,28 @@
 
 Limit:  every thread computes addresses and masks for its own 16-byte copies, between multiplies.
 Idea:   loads through a tensor descriptor become TMA copies of whole slabs, which mind the edges
-        themselves. wgmma reads the slabs where they land.
+        themselves. wgmma reads the slabs where they land. The compiler writes the ring and its
+        mbarriers, which the CUDA twin spells out.
 Inputs: fp16 or bf16, rows aligned to 16 bytes, A and B row-major or transposed. sm_90a.
 """
 
 import triton
 import triton.language as tl
 
-from ..common.config import Config
-from ..common.device import Device
-from ..common.needs import TMA_LOADS, in_any_layout
-from ..common.problem import Problem
-from ..common.stage import Call
-from ..fusion import Output, store_result
-from ..launch import TritonGemm
-from ..tile_order import grouped_order
-from ..tma import depth, load_slab, slab_descriptors
+from ..core.plan import Config, Plan
+from ..core.plan.needs import TMA_LOADS, in_any_layout
+from ..core.select.heuristics import best_fit
+from ..include.matrix import Matrix, store_tile
+from ..include.tile_order import grouped_order
+from ..include.tma import depth, load_slab, slab_descriptors
+from ..runtime import gemm_stage
 
 
 @triton.jit
 def gemm_tma_wgmma(
     a: tl.tensor_descriptor,
     b: tl.tensor_descriptor,
-    c: Output,
+    c: Matrix,
     BM: tl.constexpr,
     BN: tl.constexpr,
     BK: tl.constexpr,
@@ -39,15 +38,13 @@ def gemm_tma_wgmma(
     for k in range(0, depth(a, A_TRANSPOSED), BK):
         a_slab = load_slab(a, top, k, A_TRANSPOSED)
         acc = tl.dot(a_slab, load_slab(b, k, left, B_TRANSPOSED), acc)
-    store_result(c, top + tl.arange(0, BM)[:, None], left + tl.arange(0, BN)[None, :], acc)
+    store_tile(c, top + tl.arange(0, BM), left + tl.arange(0, BN), acc)
 
 
-def choose_config(problem: Problem, device: Device) -> Config:
-    return Config(bm=256, bn=128, bk=64, warps=8, stages=4, group_m=8)
+def arguments(plan: Plan) -> tuple[object, ...]:
+    return *slab_descriptors(plan), Matrix.of(plan.problem.c)
 
 
-def arguments(call: Call) -> tuple[object, ...]:
-    return *slab_descriptors(call), Output.of(call)
+choose_config = best_fit(Config(bm=256, bn=128, bk=64, warps=8, stages=4, group_m=8))
 
-
-matmul = TritonGemm(in_any_layout(TMA_LOADS), choose_config, gemm_tma_wgmma, arguments)
+matmul = gemm_stage(gemm_tma_wgmma, in_any_layout(TMA_LOADS), choose_config, arguments)

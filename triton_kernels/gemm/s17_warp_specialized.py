@@ -11,17 +11,15 @@ from triton.experimental.gluon import language as gl
 from triton.experimental.gluon.language.nvidia import hopper
 from triton.experimental.gluon.language.nvidia.hopper import mbarrier, tma
 
-from ..common.config import Config
-from ..common.device import Device
-from ..common.needs import TMA_LOADS
-from ..common.problem import Problem
-from ..common.stage import Call
-from ..gluon_pipeline import new_barriers, new_slabs, swizzled_descriptor
-from ..launch import TritonGemm
-from ..layouts import put_in_vectors
-from ..matrix import Matrix
-from ..tile_order import grouped_order
-from ..tma import slab_descriptors
+from ..core.plan import Config, Plan
+from ..core.plan.needs import TMA_LOADS
+from ..core.select.heuristics import best_fit
+from ..include.gluon_pipeline import new_pipeline, swizzled_descriptor
+from ..include.layouts import put_in_vectors
+from ..include.matrix import Matrix
+from ..include.tile_order import grouped_order
+from ..include.tma import slab_descriptors
+from ..runtime import gemm_stage
 
 
 @gluon.jit
@@ -92,8 +90,7 @@ def gemm_warp_specialized(
     row, col = grouped_order(gl.program_id(0), gl.cdiv(c.rows, BM), gl.cdiv(c.cols, BN), GROUP_M)
     top, left, steps = row * BM, col * BN, gl.cdiv(a.shape[1], BK)
 
-    full, empty = new_barriers(STAGES, 1), new_barriers(STAGES, 1)
-    pipeline = (new_slabs(a, STAGES), new_slabs(b, STAGES), full, empty)
+    pipeline = new_pipeline(a, b, STAGES)
     gl.warp_specialize(
         [
             (_consume, (pipeline, c, top, left, steps, BM, BN, B_TRANSPOSED)),
@@ -104,12 +101,10 @@ def gemm_warp_specialized(
     )
 
 
-def choose_config(problem: Problem, device: Device) -> Config:
-    return Config(bm=128, bn=256, bk=64, warps=8, stages=3, group_m=16)
+def arguments(plan: Plan) -> tuple[object, ...]:
+    return *slab_descriptors(plan, swizzled_descriptor), Matrix.of(plan.problem.c)
 
 
-def arguments(call: Call) -> tuple[object, ...]:
-    return *slab_descriptors(call, swizzled_descriptor), Matrix.of(call.out)
+choose_config = best_fit(Config(bm=128, bn=256, bk=64, warps=8, stages=3, group_m=16))
 
-
-matmul = TritonGemm(TMA_LOADS, choose_config, gemm_warp_specialized, arguments)
+matmul = gemm_stage(gemm_warp_specialized, TMA_LOADS, choose_config, arguments)

@@ -13,13 +13,13 @@ from triton.experimental.gluon import language as gl
 from triton.experimental.gluon.language.nvidia import hopper
 from triton.experimental.gluon.language.nvidia.hopper import mbarrier, tma
 
-from ..common.config import Config, best_fit
-from ..common.needs import TMA_LOADS_AND_STORES
-from ..common.stage import Call
-from ..gluon_pipeline import swizzled_descriptor
-from ..launch import TritonGemm
-from ..tile_order import grouped_order
-from ..tma import descriptor
+from ..core.plan import Config, Plan
+from ..core.plan.needs import TMA_LOADS_AND_STORES
+from ..core.select.heuristics import best_fit
+from ..include.gluon_pipeline import swizzled_descriptor
+from ..include.tile_order import grouped_order
+from ..include.tma import Descriptor
+from ..runtime import gemm_stage
 
 
 @gluon.jit
@@ -69,10 +69,10 @@ def gemm_multicast(
     for ahead in gl.static_range(STAGES - 1):
         _start_copies(ring, a, b, top, left, ahead, B_TRANSPOSED)
 
-    SUMS: gl.constexpr = gl.NVMMADistributedLayout(
+    ACC: gl.constexpr = gl.NVMMADistributedLayout(
         [3, 0], [gl.num_warps(), 1], [16, BN, 16], [[1, 0]]
     )
-    acc = hopper.warpgroup_mma_init(gl.zeros((2 * BM, BN), gl.float32, SUMS))
+    acc = hopper.warpgroup_mma_init(gl.zeros((2 * BM, BN), gl.float32, ACC))
     for step in range(gl.cdiv(a.shape[1], BK)):
         now = step % STAGES
         mbarrier.wait(full.index(now), step // STAGES % 2)
@@ -89,17 +89,18 @@ def gemm_multicast(
     tma.store_wait(0)
 
 
-def arguments(call: Call) -> tuple[object, ...]:
+def arguments(plan: Plan) -> tuple[object, ...]:
     halved = functools.partial(swizzled_descriptor, cga_layout=[[1, 0]])
     whole = functools.partial(swizzled_descriptor, cga_layout=[[0, 0]])
-    rows, bn, bk = 2 * call.config.bm, call.config.bn, call.config.bk
+    rows, bn, bk = 2 * plan.config.bm, plan.config.bn, plan.config.bk
+    a, b, c = plan.problem.operands
     return (
-        descriptor(call.a, [rows, bk], make=halved),
-        descriptor(call.b, [bk, bn], call.problem.b_transposed, whole),
-        descriptor(call.out, [rows, bn], make=halved),
+        Descriptor(a, (rows, bk), halved),
+        Descriptor(b, (bk, bn), whole),
+        Descriptor(c, (rows, bn), halved),
     )
 
 
 choose_config = best_fit(Config(bm=128, bn=256, bk=64, warps=8, stages=4, group_m=8, cluster_m=2))
 
-matmul = TritonGemm(TMA_LOADS_AND_STORES, choose_config, gemm_multicast, arguments)
+matmul = gemm_stage(gemm_multicast, TMA_LOADS_AND_STORES, choose_config, arguments)

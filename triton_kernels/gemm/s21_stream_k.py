@@ -1,22 +1,24 @@
 """Stream-K.
 
 Limit:  tiles run in waves, and the last wave leaves SMs idle. Split-K would fill them, but sends
-        every tile's sums through memory.
+        every tile's partial sums through memory.
 Idea:   keep the full waves. Lay the steps of the remaining tiles end to end, and give the programs
-        equal runs of them. A program that doesn't finish a tile hands its fp32 sums to the one that
-        does, which adds them in a fixed order.
+        equal runs of them. A program that doesn't finish a tile hands its partial sums to the one
+        that does, which adds them in a fixed order (the fixup).
 Inputs: as for the persistent kernel.
 """
 
 import triton
 import triton.language as tl
 
-from ..common.needs import TMA_LOADS_AND_STORES, in_any_layout
-from ..common.partition import StreamK
-from ..launch import TritonGemm
-from ..tile_order import grouped_order
-from ..tma import depth, load_slab
-from .s18_persistent import arguments, choose_config, persistent_tiles
+from ..core.plan import Plan
+from ..core.plan.needs import TMA_LOADS_AND_STORES, in_any_layout
+from ..core.plan.schedules import stream_k
+from ..include.tile_order import grouped_order
+from ..include.tma import depth, load_slab
+from ..runtime import gemm_stage
+from . import s18_persistent
+from .s18_persistent import choose_config, persistent_tiles
 
 
 @triton.jit
@@ -45,7 +47,7 @@ def gemm_stream_k(
     a: tl.tensor_descriptor,
     b: tl.tensor_descriptor,
     c: tl.tensor_descriptor,
-    sums: tl.tensor,
+    partials: tl.tensor,
     flags: tl.tensor,
     sharers: tl.tensor,
     BM: tl.constexpr,
@@ -59,7 +61,7 @@ def gemm_stream_k(
     steps = tl.cdiv(depth(a, A_TRANSPOSED), BK)
     program, leftover = tl.program_id(0), rows * cols % tl.num_programs(0)
     whole_tiles, shared_steps = rows * cols - leftover, leftover * steps
-    persistent_tiles(a, b, c, BM, BN, BK, GROUP_M, A_TRANSPOSED, B_TRANSPOSED, leftover)
+    persistent_tiles(a, b, c, whole_tiles, BM, BN, BK, GROUP_M, A_TRANSPOSED, B_TRANSPOSED)
 
     # A run is walked backwards, so a program hands over its sums before it waits for any. And it
     # waits only for lower programs, which started first: this holds even if not all fit at once.
@@ -76,7 +78,7 @@ def gemm_stream_k(
             a_slab = load_slab(a, top, k, A_TRANSPOSED)
             acc = tl.dot(a_slab, load_slab(b, k, left, B_TRANSPOSED), acc)
 
-        own, places = _in_register_order(acc), sums + tl.arange(0, BM * BN)
+        own, places = _in_register_order(acc), partials + tl.arange(0, BM * BN)
         if end - origin < steps:
             tl.store(places + program * (BM * BN), own, cache_modifier=".cg")
             tl.debug_barrier()  # the flag speaks for every thread
@@ -92,10 +94,11 @@ def gemm_stream_k(
         end = origin
 
 
-matmul = TritonGemm(
-    in_any_layout(TMA_LOADS_AND_STORES),
-    choose_config,
-    gemm_stream_k,
-    arguments,
-    partition=StreamK(),
+def arguments(plan: Plan) -> tuple[object, ...]:
+    partials, flags = plan.workspace
+    return *s18_persistent.arguments(plan), partials, flags, flags.rows
+
+
+matmul = gemm_stage(
+    gemm_stream_k, in_any_layout(TMA_LOADS_AND_STORES), choose_config, arguments, schedule=stream_k
 )

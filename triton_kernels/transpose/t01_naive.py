@@ -6,14 +6,14 @@ Idea:   each thread moves single elements. A warp reads along a row, which is co
 Inputs: 16- or 32-bit, row-major.
 """
 
-import torch
 import triton
 import triton.language as tl
 
-from ..common.config import Config
-from ..launch import TritonTranspose
-from ..matrix import Matrix, load_at, store_at
-from ..tile_order import row_major_order
+from ..core.plan import Config
+from ..core.select.heuristics import best_fit
+from ..include.matrix import Matrix, load_at, store_at
+from ..include.tile_order import row_major_order
+from ..runtime import transpose_stage
 
 
 @triton.jit
@@ -24,8 +24,4 @@ def transpose_naive(x: Matrix, out: Matrix, BM: tl.constexpr, BN: tl.constexpr) 
         store_at(out, cols, row * BM + down, load_at(x, row * BM + down, cols))
 
 
-def choose_config(dtype: torch.dtype) -> Config:
-    return Config(bm=8, bn=128, warps=4)
-
-
-transpose = TritonTranspose(choose_config, transpose_naive)
+transpose = transpose_stage(transpose_naive, best_fit(Config(bm=8, bn=128, warps=4)))

@@ -5,15 +5,15 @@ Idea:   turn the tile in shared memory, so that both reads and writes run along 
 Inputs: 16- or 32-bit, row-major.
 """
 
-import torch
 from triton.experimental import gluon
 from triton.experimental.gluon import language as gl
 
-from ..common.config import Config
-from ..launch import TritonTranspose
-from ..layouts import coalesced, fetch, plain, put
-from ..matrix import Matrix
-from ..tile_order import row_major_order
+from ..core.plan import Config
+from ..core.select.heuristics import best_fit
+from ..include.layouts import coalesced, fetch, plain, put
+from ..include.matrix import Matrix
+from ..include.tile_order import row_major_order
+from ..runtime import transpose_stage
 
 
 @gluon.jit
@@ -32,8 +32,4 @@ def transpose_shared_tile(x: Matrix, out: Matrix, BM: gl.constexpr, BN: gl.const
     transpose_tile(x, out, plain(), BM, BN)
 
 
-def choose_config(dtype: torch.dtype) -> Config:
-    return Config(bm=32, bn=32, warps=2)
-
-
-transpose = TritonTranspose(choose_config, transpose_shared_tile)
+transpose = transpose_stage(transpose_shared_tile, best_fit(Config(bm=32, bn=32, warps=2)))

@@ -6,13 +6,13 @@ Idea:   XOR the position of each 4-byte word with its row number. Rows and colum
 Inputs: 16- or 32-bit, row-major.
 """
 
-import torch
 from triton.experimental import gluon
 from triton.experimental.gluon import language as gl
 
-from ..common.config import Config
-from ..launch import TritonTranspose
-from ..matrix import Matrix
+from ..core.plan import Config
+from ..core.select.heuristics import best_fit
+from ..include.matrix import Matrix
+from ..runtime import transpose_stage
 from .t02_shared_tile import transpose_tile
 
 
@@ -22,8 +22,4 @@ def transpose_swizzled(x: Matrix, out: Matrix, BM: gl.constexpr, BN: gl.constexp
     transpose_tile(x, out, gl.SwizzledSharedLayout(PER_WORD, 1, 32, [1, 0]), BM, BN)
 
 
-def choose_config(dtype: torch.dtype) -> Config:
-    return Config(bm=64, bn=64, warps=4)
-
-
-transpose = TritonTranspose(choose_config, transpose_swizzled)
+transpose = transpose_stage(transpose_swizzled, best_fit(Config(bm=64, bn=64, warps=4)))

@@ -4,19 +4,20 @@ Limit:  at 2 or 4 bytes an instruction, too few bytes are in flight to keep DRAM
 Idea:   leave it to the compiler. For a plain 2-D tile it reads and writes 16 bytes at a time, and
         turns the tile in swizzled shared memory. Programs go along the rows of the result, because
         DRAM minds scattered writes most.
+        `transpose` runs this kernel, so it also uses PDL, as the GEMM stage of that name explains.
 Inputs: 16- or 32-bit, row-major. Vectors need row lengths and strides that are multiples of 16
         elements.
 """
 
-import torch
 import triton
 import triton.language as tl
 
-from ..common.config import Config
-from ..dependent_launch import await_earlier_kernels
-from ..launch import TritonTranspose
-from ..matrix import Matrix, load_tile, store_tile
-from ..tile_order import row_major_order
+from ..core.plan import Config
+from ..core.problem import Device, Problem
+from ..include.dependent_launch import await_earlier_kernels
+from ..include.matrix import Matrix, load_tile, store_tile
+from ..include.tile_order import row_major_order
+from ..runtime import transpose_stage
 
 
 @triton.jit
@@ -29,8 +30,8 @@ def transpose_vectorized(
     store_tile(out, cols, rows, load_tile(x, rows, cols).T)
 
 
-def choose_config(dtype: torch.dtype) -> Config:
-    return Config(bm=128, bn=256 // dtype.itemsize, warps=8, dependent_launch=True)
+def choose_config(problem: Problem, device: Device) -> Config:
+    return Config(bm=128, bn=256 // problem.itemsize, warps=8, dependent_launch=True)
 
 
-transpose = TritonTranspose(choose_config, transpose_vectorized)
+transpose = transpose_stage(transpose_vectorized, choose_config)

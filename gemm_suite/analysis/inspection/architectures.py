@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from gemm_suite.triton_kernels.common.config import ceil_div
-from gemm_suite.triton_kernels.common.device import Device
+from gemm_suite.triton_kernels.core.problem import Device, ceil_div
 
 _WARP = 32
 _SCHEDULERS = 4

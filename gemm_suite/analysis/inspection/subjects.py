@@ -1,46 +1,58 @@
 """A stage on one problem: what `inspect` compiles, and `profile` runs."""
 
 import difflib
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 import torch
 
-from gemm_suite.cuda.gemm import CudaGemm
-from gemm_suite.cuda.transpose import CudaTranspose
-from gemm_suite.registry.stage import Stage, TransposeStage
+from gemm_suite.registry.public import APIS
+from gemm_suite.registry.stage import Stage
 from gemm_suite.registry.stages import STAGES, TRANSPOSES
-from gemm_suite.triton_kernels.common.device import Device
-from gemm_suite.triton_kernels.common.problem import DTYPE_NAMES
-from gemm_suite.triton_kernels.launch import TritonGemm, TritonTranspose
+from gemm_suite.triton_kernels.core.plan import Kernel, Plan
+from gemm_suite.triton_kernels.core.problem import DTYPE_NAMES, Device, Problem
 
 from ..naming import default_layout, problem_name
 
-GemmTwin = CudaGemm | TritonGemm
-TwinKernel = GemmTwin | CudaTranspose | TritonTranspose
+_LIBRARY = "matmul"
+"""In place of a stage: the kernel that the public function picks."""
 _SIDE = 4096
 
 
 @dataclass(frozen=True)
 class Subject:
-    stage: Stage | TransposeStage
+    name: str
     dtype: torch.dtype
     shape: tuple[int, ...]
 
     @property
-    def layout(self) -> str:
-        if isinstance(self.stage, TransposeStage):
-            return "transpose"
-        return default_layout(DTYPE_NAMES[self.dtype])
+    def op(self) -> str:
+        return "transpose" if len(self.shape) == 2 else "matmul"
 
     @property
-    def problem(self) -> str:
+    def stage(self) -> Stage | None:
+        return find_stage(self.name, self.op == "transpose")
+
+    @property
+    def layout(self) -> str:
+        return "transpose" if self.op == "transpose" else default_layout(DTYPE_NAMES[self.dtype])
+
+    @property
+    def title(self) -> str:
         return problem_name(DTYPE_NAMES[self.dtype], self.shape, self.layout)
 
-    def twin(self, backend: str) -> TwinKernel:
-        if kernel := self.stage.cuda if backend == "cuda" else self.stage.triton:
-            return kernel
-        raise ValueError("needs a part of Gluon that this Triton lacks")
+    def plan(self, backend: str, device: Device) -> Plan:
+        m, n, *k = self.shape
+        problem = (
+            Problem.dense(m, n, k[0], self.dtype, layout=self.layout)
+            if k
+            else Problem.transposition(m, n, self.dtype)
+        )
+        if not self.stage:
+            return APIS[backend].library.select(problem, device)
+        twin: Kernel | None = getattr(self.stage, backend)
+        if not twin:
+            raise ValueError("needs a part of Gluon that this Triton lacks")
+        return twin.plan(problem, device)
 
 
 def find_subject(
@@ -51,14 +63,14 @@ def find_subject(
     shape: tuple[int, ...] | None = None,
 ) -> Subject:
     """The dtype is by default the stage's first that can run."""
-    stage = find_stage(name, transpose)
-    if dtype is None:
-        dtype = next(x for x in stage.cuda.dtypes if x != torch.bfloat16 or device.capability >= 80)
-    return Subject(stage, dtype, shape or (_SIDE,) * (2 if transpose else 3))
+    dtypes = stage.cuda.dtypes if (stage := find_stage(name, transpose)) else DTYPE_NAMES
+    dtype = dtype or next(x for x in dtypes if x != torch.bfloat16 or device.capability >= 80)
+    return Subject(name, dtype, shape or (_SIDE,) * (2 if transpose else 3))
 
 
-def find_stage(name: str, transpose: bool) -> Stage | TransposeStage:
-    stages: Mapping[str, Stage | TransposeStage] = TRANSPOSES if transpose else STAGES
+def find_stage(name: str, transpose: bool) -> Stage | None:
+    """None for the library."""
+    stages = TRANSPOSES if transpose else {**STAGES, _LIBRARY: None}
     if name in stages:
         return stages[name]
     if name in TRANSPOSES:

@@ -5,19 +5,13 @@ from dataclasses import dataclass
 
 import torch
 
-from gemm_suite.cuda.transpose import CudaTranspose
-from gemm_suite.triton_kernels.common.device import Device
-from gemm_suite.triton_kernels.common.operands import refuse_if
-from gemm_suite.triton_kernels.common.problem import Problem
-from gemm_suite.triton_kernels.gluon_support import why_no_gluon
-from gemm_suite.triton_kernels.launch import TritonTranspose
-
-from ..sources import PACKAGE, lines_of_code
+from ..naming import TWINS
+from ..sources import lines_of_code
 from .architectures import Architecture
 from .binary import Compiled
-from .compiling import compile_for, compile_transpose, operands_of
+from .compiling import compile_plan
 from .footprint import Footprint, footprint_of
-from .subjects import Subject, TwinKernel, find_subject
+from .subjects import Subject, find_subject
 
 MATRIX_OPCODES = ("FFMA", "HMMA", "HGMMA", "UTCHMMA")
 GLOBAL_OPCODES = ("LDG", "LDGSTS", "UTMALDG", "STG", "UTMASTG")
@@ -57,28 +51,15 @@ def inspect_stage(
     shape: tuple[int, ...] | None = None,
 ) -> Inspection:
     subject = find_subject(name, architecture.device, transpose, dtype, shape)
-    stem = f"{'transpose' if transpose else 'gemm'}/{subject.stage.cuda.stem}"
     twins: dict[str, Twin | str] = {}
-    for backend, path in (("cuda", f"cuda_src/{stem}.cu"), ("triton", f"triton_kernels/{stem}.py")):
+    for backend in TWINS:
         try:
-            compiled, config = _compile(subject.twin(backend), subject, architecture.device)
+            plan = subject.plan(backend, architecture.device)
         except ValueError as refusal:
             twins[backend] = str(refusal)
         else:
-            footprint, lines = footprint_of(compiled, architecture), lines_of_code(PACKAGE / path)
-            twins[backend] = Twin(**vars(footprint), compiled=compiled, config=config, lines=lines)
+            compiled, lines = compile_plan(plan), lines_of_code(plan.kernel.source)
+            footprint = vars(footprint_of(compiled, architecture))
+            config = str(plan.config) if subject.stage else f"{plan.kernel.name}: {plan.config}"
+            twins[backend] = Twin(**footprint, compiled=compiled, config=config, lines=lines)
     return Inspection(name, subject, twins)
-
-
-def _compile(kernel: TwinKernel, subject: Subject, device: Device) -> tuple[Compiled, str]:
-    dtype = subject.dtype
-    if isinstance(kernel, CudaTranspose | TritonTranspose):
-        refuse_if(why_no_gluon(kernel.kernel) if isinstance(kernel, TritonTranspose) else None)
-        rows, cols = subject.shape
-        compiled = compile_transpose(kernel, dtype, device, (rows, cols))
-        return compiled, str(kernel.config(dtype, device))
-    m, n, k = subject.shape
-    a, b, out = operands_of(Problem(m, n, k, dtype, dtype, b_transposed=subject.layout == "nt"))
-    refuse_if(kernel.why_unsupported(a, b, out, device))
-    compiled = compile_for(kernel, kernel.needs.problem(a, b, out), device)
-    return compiled, kernel.describe(a, b, out, device)

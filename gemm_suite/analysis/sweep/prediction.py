@@ -1,29 +1,27 @@
 """The library's cost model, for the configs of a sweep."""
 
-import functools
-import json
 import math
 from dataclasses import replace
 from pathlib import Path
 
-from gemm_suite.triton_kernels.common import tuning
-from gemm_suite.triton_kernels.common.config import Config
-from gemm_suite.triton_kernels.common.cost import Costs, microseconds
-from gemm_suite.triton_kernels.common.problem import Problem
-from gemm_suite.triton_kernels.common.work import Work, work_of
+from gemm_suite.triton_kernels.core.plan import Config
+from gemm_suite.triton_kernels.core.problem import Problem
+from gemm_suite.triton_kernels.core.select.cost import Prices, microseconds
+from gemm_suite.triton_kernels.core.select.model import load_prices
+from gemm_suite.triton_kernels.core.select.work import Work, work_of
 
 from ..inspection.architectures import Architecture
-from .space import MOST_REGISTERS, Point, tuning_of
+from .space import MOST_REGISTERS, Point, model_of
 
-COSTS_FILE = Path(__file__).with_name("costs.json")
+PRICES_FILE = Path(__file__).with_name("prices.json")
 """Prices for the kernels that only a sweep explores."""
 _WARP_ROWS = 64
 _WIDEST_STORE = 16
 
 
 def predicted_seconds(point: Point, problem: Problem, architecture: Architecture) -> float:
-    costs = _prices().get(point.kernel, Costs())
-    return microseconds(work(point, problem, architecture), costs) / 1e6
+    prices = _prices().get(point.kernel, Prices())
+    return microseconds(work(point, problem, architecture), prices) / 1e6
 
 
 def is_calibrated(point: Point, architecture: Architecture) -> bool:
@@ -32,14 +30,14 @@ def is_calibrated(point: Point, architecture: Architecture) -> bool:
 
 def work(point: Point, problem: Problem, architecture: Architecture) -> Work:
     config, device = point.config, architecture.device
-    if tuned := tuning_of(point.backend, point.stage):
-        return tuned.work(problem, config, device)
+    if model := model_of(point.kernel):
+        return model.work(problem, config, device)
     if point.stage == "hilbert_order":  # its waves are about square
         config = replace(config, group_m=math.isqrt(device.sm_count))
     alone = work_of(problem, config, device, splits_in_cluster=False, multicasts=False)
     together = max(1, min(alone.waves, _blocks_per_sm(point, problem, architecture)))
     # A wider vector takes two stores, each of which fills half of every sector.
-    splits_stores = (point.out_vector or 1) * problem.out_dtype.itemsize > _WIDEST_STORE
+    splits_stores = (point.out_vector or 1) * problem.c.dtype.itemsize > _WIDEST_STORE
     return alone._replace(
         # The blocks on an SM hide each other's waits, as one ring of all their slots would.
         # Each has a slot idle for part of a step, at its barrier.
@@ -56,8 +54,8 @@ def _uses_mma(point: Point) -> bool:
 
 def _blocks_per_sm(point: Point, problem: Problem, architecture: Architecture) -> int:
     """With a guess at the registers, because ranking comes before compiling."""
-    registers = min(point.sums_per_thread + (100 if _uses_mma(point) else 32), MOST_REGISTERS)
-    block = 32 * point.config.warps, registers, point.config.pipeline_bytes(problem.dtype)
+    registers = min(point.accumulators + (100 if _uses_mma(point) else 32), MOST_REGISTERS)
+    block = 32 * point.config.warps, registers, point.config.pipeline_bytes(problem.itemsize)
     return min(architecture.block_limits(*block).values())
 
 
@@ -67,7 +65,5 @@ def _fragment_reads(config: Config, alone: Work) -> float:
     return alone.slab * rows_and_columns / (config.bm + config.bn)
 
 
-@functools.cache
-def _prices() -> dict[str, Costs]:
-    own = {name: Costs(**costs) for name, costs in json.loads(COSTS_FILE.read_text()).items()}
-    return own | tuning.prices()
+def _prices() -> dict[str, Prices]:
+    return load_prices(PRICES_FILE) | load_prices()

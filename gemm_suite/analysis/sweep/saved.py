@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from gemm_suite.triton_kernels.common.config import Config
+from gemm_suite.triton_kernels.core.plan import Config
 
 from ..runs import (
     Gpu,

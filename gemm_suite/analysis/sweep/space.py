@@ -3,19 +3,19 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product
+from typing import Any, cast
 
 import torch
 
-from gemm_suite.references.cutlass import CutlassGemm, with_stores_of
+from gemm_suite.references.cutlass import SM80, CutlassGemm
+from gemm_suite.registry.contenders import Contender, contender
+from gemm_suite.registry.public import MODELLED
 from gemm_suite.registry.stages import STAGES
-from gemm_suite.triton_kernels.common.config import Config
-from gemm_suite.triton_kernels.common.device import Device
-from gemm_suite.triton_kernels.common.needs import FITTED
-from gemm_suite.triton_kernels.common.problem import Problem
-from gemm_suite.triton_kernels.common.tuning import Tuned
+from gemm_suite.triton_kernels.core.checks.arguments import why_refused
+from gemm_suite.triton_kernels.core.plan import Config
+from gemm_suite.triton_kernels.core.problem import Device, Problem
+from gemm_suite.triton_kernels.core.select.model import CostModel
 
-from ..inspection.compiling import operands_of
-from ..inspection.subjects import GemmTwin
 from ..naming import TWINS
 
 BACKENDS = (*TWINS, "cutlass")
@@ -45,39 +45,45 @@ class Point:
         return f"{self.backend}.{'multistage' if self.stage in _ORDERS else self.stage}"
 
     @property
-    def sums_per_thread(self) -> int:
+    def accumulators(self) -> int:
+        """Of one thread."""
         return self.config.bm * self.config.bn // (32 * self.config.warps)
 
-    def gemm(self) -> GemmTwin | CutlassGemm:
+    def contender(self) -> Contender:
         if self.out_vector:
-            return with_stores_of(self.out_vector, self.config)
-        twin: GemmTwin = getattr(STAGES[self.stage], self.backend)
-        return twin.configured(**vars(self.config))
+            gemm = CutlassGemm(SM80, self.config, "sm80", out_vector=self.out_vector)
+            return contender("matmul", self.stage, self.backend, [gemm])
+        kernel = MODELLED.get(self.kernel) or getattr(STAGES[self.stage], self.backend)
+        return contender("matmul", self.stage, self.backend, [kernel], "", **vars(self.config))
+
+    def plan(self, problem: Problem, device: Device) -> Any:
+        return self.contender().candidates[0].plan(problem, device)
 
 
 def problem_of(shape: tuple[int, int, int]) -> Problem:
-    return FITTED.problem(*operands_of(Problem(*shape, DTYPE, OUT_DTYPE, b_transposed=True)))
+    return Problem.dense(*shape, DTYPE, OUT_DTYPE, LAYOUT)
 
 
-def tuning_of(backend: str, stage: str) -> Tuned | None:
-    """Of a kernel whose config the library chooses by the model."""
-    choose = getattr(getattr(STAGES.get(stage), backend, None), "choose_config", None)
-    return choose if isinstance(choose, Tuned) else None
+def model_of(kernel: str) -> CostModel | None:
+    """Of a library kernel, by the name of its prices."""
+    return cast(CostModel, MODELLED[kernel].choose_config) if kernel in MODELLED else None
 
 
 def points(backend: str, problem: Problem, device: Device) -> list[Point]:
     if backend == "cutlass":
         return list(_cutlass())
     own = *_cp_async(backend), *_fitted_tiles(backend), *_candidates(backend, problem, device)
-    return [point for point in dict.fromkeys(own) if getattr(STAGES[point.stage], backend)]
+    return [
+        point for point in dict.fromkeys(own) if point.stage in _ORDERS or point.kernel in MODELLED
+    ]
 
 
 def why_impossible(point: Point, problem: Problem, device: Device) -> str | None:
     """The reasons that need no compiler."""
-    if reason := point.gemm().why_unsupported(*operands_of(problem), device):
+    if reason := why_refused(lambda: point.plan(problem, device)):
         return reason
-    if (sums := point.sums_per_thread) > MOST_REGISTERS:
-        return f"needs {sums} registers for a thread's sums, and it has {MOST_REGISTERS}"
+    if (count := point.accumulators) > MOST_REGISTERS:
+        return f"needs {count} registers for a thread's accumulators, and it has {MOST_REGISTERS}"
     return None
 
 
@@ -98,8 +104,8 @@ def _fitted_tiles(backend: str) -> Iterator[Point]:
 def _candidates(backend: str, problem: Problem, device: Device) -> Iterator[Point]:
     """All that `matmul` considers, so that its choice is among the rivals."""
     for stage in STAGES:
-        if device.capability == 90 and (tuned := tuning_of(backend, stage)):
-            yield from (Point(backend, stage, x) for x in tuned.candidates(problem, device))
+        if device.capability == 90 and (model := model_of(f"{backend}.{stage}")):
+            yield from (Point(backend, stage, x) for x in model.candidates(problem, device))
 
 
 def _cutlass() -> Iterator[Point]:

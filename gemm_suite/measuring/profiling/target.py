@@ -4,9 +4,9 @@ import sys
 
 import torch
 
-from gemm_suite.analysis.inspection.subjects import Subject, find_stage
-from gemm_suite.registry.contenders import Operation
-from gemm_suite.triton_kernels.common.problem import DTYPE_NAMES
+from gemm_suite.analysis.inspection.subjects import Subject
+from gemm_suite.registry.contenders import kernels
+from gemm_suite.triton_kernels.core.problem import DTYPE_NAMES
 
 from ..dtypes import parse_dtype
 from ..jobs import Job, Product, Transposition
@@ -14,23 +14,21 @@ from ..workload import Workload
 
 
 def job_of(subject: Subject) -> Job:
-    if subject.layout == "transpose":
+    if subject.op == "transpose":
         rows, cols = subject.shape
         return Transposition((rows, cols), subject.dtype)
     m, n, k = subject.shape
     return Product((m, n, k), subject.dtype, subject.layout)
 
 
-def command(name: str, backend: str, subject: Subject) -> list[str]:
+def command(backend: str, subject: Subject) -> list[str]:
     problem = DTYPE_NAMES[subject.dtype], *map(str, subject.shape)
-    return [sys.executable, "-m", __name__, name, backend, *problem]
+    return [sys.executable, "-m", __name__, subject.name, backend, *problem]
 
 
 def main(name: str, backend: str, dtype_name: str, *sizes: str) -> None:
-    dtype = parse_dtype(dtype_name)
-    subject = Subject(find_stage(name, transpose=len(sizes) == 2), dtype, tuple(map(int, sizes)))
-    job = job_of(subject)
-    kernel: Operation = subject.twin(backend)
+    job = job_of(Subject(name, parse_dtype(dtype_name), tuple(map(int, sizes))))
+    kernel = next(k for k in kernels() if (k.op, k.stage, k.backend) == (job.op, name, backend))
     inputs, out = Workload(job, torch.device("cuda", torch.cuda.current_device())).operands(0)
     checker, _ = job.checkers(inputs)
     checker.check(lambda guarded: kernel(*inputs, out=guarded))

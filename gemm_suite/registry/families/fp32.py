@@ -2,9 +2,11 @@
 
 from dataclasses import replace
 
-from gemm_suite.cuda.gemm import CudaGemm
-from gemm_suite.triton_kernels.common.config import Config, best_fit
-from gemm_suite.triton_kernels.common.needs import FP32, FP32_CP_ASYNC, in_any_layout
+from gemm_suite.cuda.calls import matrices
+from gemm_suite.cuda.kernel import cuda_kernel
+from gemm_suite.triton_kernels.core.plan import Config, Kernel
+from gemm_suite.triton_kernels.core.plan.needs import FP32, FP32_CP_ASYNC, in_any_layout
+from gemm_suite.triton_kernels.core.select.heuristics import best_fit
 
 from ..stage import Ptx, Stage, Variant
 from .instructions import FMA, MMA_SYNC, VECTOR_LOAD, WGMMA
@@ -13,7 +15,7 @@ _UNSHARED = Ptx(has=("ld.global", FMA), lacks=("ld.shared", "bar.sync", VECTOR_L
 _SHARED = Ptx(has=("ld.shared", "bar.sync", FMA), lacks=(MMA_SYNC, WGMMA, "cp.async"))
 _SCALAR = replace(_SHARED, lacks=(*_SHARED.lacks, VECTOR_LOAD))
 _VECTORS = replace(_SHARED, has=(*_SHARED.has, VECTOR_LOAD, "ld.shared.v4", "st.shared.v4"))
-_ANY_CP_ASYNC = "cp.async.c*.shared.global"  # of vectors, or of single floats to turn a slab
+_ANY_CP_ASYNC = "cp.async.c*.shared.global"  # of vectors, or of single floats to transpose a slab
 _PIPELINED = Ptx(
     has=(_ANY_CP_ASYNC, "cp.async.wait_group", FMA), lacks=("ld.global", MMA_SYNC, WGMMA)
 )
@@ -22,8 +24,8 @@ _SMALL = Config(bm=64, bn=64, bk=16, warps=4)
 _LAST = Config(bm=128, bn=256, bk=16, warps=8, stages=3, hilbert=True, partial_barriers=True)
 
 
-def _cuda(stem: str, *configs: Config) -> CudaGemm:
-    return CudaGemm(FP32, best_fit(*configs), stem)
+def _cuda(stem: str, *configs: Config) -> Kernel:
+    return cuda_kernel(f"gemm/{stem}", FP32, best_fit(*configs), matrices)
 
 
 LADDER = (
@@ -52,7 +54,7 @@ LADDER = (
             replace(_SMALL, stages=2),
         ),
         cuda_ptx=_VECTORS,
-        # With a transposed B, both slabs are turned, and so stored float by float.
+        # With a transposed B, both slabs are transposed, and so stored float by float.
         triton_ptx=replace(_SHARED, has=(*_SHARED.has, VECTOR_LOAD, "ld.shared.v4")),
         triton_note="The compiler keeps two barriers a step, where CUDA's has one.",
     ),

@@ -2,9 +2,10 @@
 
 from dataclasses import replace
 
-from gemm_suite.cuda.gemm import CudaGemm
-from gemm_suite.triton_kernels.common import needs
-from gemm_suite.triton_kernels.common.config import Config, best_fit
+from gemm_suite.cuda.calls import matrices
+from gemm_suite.cuda.kernel import cuda_kernel
+from gemm_suite.triton_kernels.core.plan import Config, Kernel, needs
+from gemm_suite.triton_kernels.core.select.heuristics import best_fit
 
 from ..stage import Ptx, Stage, Variant
 from .instructions import CP_ASYNC, MMA_SYNC, TMA, VECTOR_LOAD, WGMMA
@@ -15,17 +16,18 @@ _THROUGH_REGISTERS = Ptx(
 _SMALL = Config(bm=64, bn=64, bk=32, warps=2)
 
 
-def _cuda(stem: str, *configs: Config) -> CudaGemm:
-    return CudaGemm(needs.TENSOR_CORES, best_fit(*configs), stem)
+def _cuda(stem: str, *configs: Config) -> Kernel:
+    return cuda_kernel(f"gemm/{stem}", needs.TENSOR_CORES, best_fit(*configs), matrices)
 
 
 def _multistage(stem: str) -> Stage:
     large = Config(bm=256, bn=128, bk=64, warps=8, stages=3, group_m=8)
     return Stage(
-        CudaGemm(
+        cuda_kernel(
+            f"gemm/{stem}",
             needs.in_any_layout(needs.CP_ASYNC),
             best_fit(large, replace(large, bm=128, bk=32, warps=4)),
-            stem,
+            matrices,
         ),
         cuda_ptx=Ptx(
             has=(CP_ASYNC, "cp.async.wait_group", "ldmatrix", MMA_SYNC),

@@ -1,0 +1,102 @@
+// The pipeline of the Hopper kernels: either operand may be multicast, and the two swapped.
+#pragma once
+
+#include "library/cluster.cuh"
+#include "library/edge_tiles.cuh"
+#include "pipeline.cuh"
+#include "ptx/cluster.cuh"
+
+constexpr bool SWAPPED = CONFIG_SWAPPED;
+
+// Each of the sharers loads some rows of every box, and the TMA delivers them to all.
+template <class Sharers, int SIDE, bool K_MAJOR>
+__device__ void load_slab(Slab<SIDE, K_MAJOR>& slab, const TensorMap& map, int first, int k,
+                          Mbarrier& full, bool evict_first = false) {
+  constexpr int ROWS = Slab<SIDE, K_MAJOR>::ROWS, BOXES = Slab<SIDE, K_MAJOR>::COLS / BOX_COLS;
+  static_assert(ROWS % (8 * Sharers::PARTS) == 0, "each sharer must load a multiple of 8 rows");
+  const int row = K_MAJOR ? first : k, col = K_MAJOR ? k : first;
+  const int part = Sharers::part() * (ROWS / Sharers::PARTS);
+#pragma unroll
+  for (int box = 0; box < BOXES; ++box) {
+    if constexpr (Sharers::PARTS > 1) {
+      tma_multicast(slab.boxes[box].address(part, 0), map, row + part, col + box * BOX_COLS, full,
+                    Sharers::ranks());
+    } else if (evict_first) {
+      tma_load_once(&slab.boxes[box], map, row, col + box * BOX_COLS, full);
+    } else {
+      tma_load(&slab.boxes[box], map, row, col + box * BOX_COLS, full);
+    }
+  }
+}
+
+// B may leave the L2 first if no other block wants its lines, and C's are too few to crowd it out.
+__device__ inline bool reads_b_once(const Matrix<Out>& c) {
+  return BM <= 64 && c.rows <= BM && (B_TRANSPOSED || c.cols % BOX_COLS == 0);
+}
+
+class ClusterPipeline {
+ public:
+  using Accumulators = float[(SWAPPED ? BM : BN) / 2];
+
+  // Called by the whole block, first.
+  __device__ void join_cluster() {
+    pipeline_.init(WARPS * CLUSTER);
+    if constexpr (CLUSTER > 1) {
+      fence_barriers_for_cluster();
+      cluster_meet();  // no block may signal another's barriers before they are set up
+    }
+  }
+
+  __device__ void leave_cluster() {
+    if constexpr (CLUSTER > 1) cluster_meet();  // nor exit while others still signal its own
+  }
+
+  // The producer loads steps [begin, end) of a tile.
+  __device__ void fill(Ring<STAGES>& write, const TensorMap& a, const TensorMap& b, Corner corner,
+                       int begin, int end, bool b_once = false) {
+    for (int step = begin; step < end; ++step, write.advance()) {
+      pipeline_.empty[write.slot].wait(write.phase ^ 1);
+      Slabs& slabs = pipeline_.ring[write.slot];
+      Mbarrier& full = pipeline_.full[write.slot];
+      full.arrive_and_expect(sizeof(Slabs));
+      load_slab<SharersOfA>(slabs.a, a, corner.top, step * BK, full);
+      load_slab<SharersOfB>(slabs.b, b, corner.left, step * BK, full, b_once);
+    }
+  }
+
+  // A consumer starts a step, and releases the slot of the one before.
+  __device__ void multiply_step(Ring<STAGES>& read, int& previous_slot, auto& acc, int step,
+                                int warp) {
+    pipeline_.full[read.slot].wait(read.phase);
+    const Slabs& slabs = pipeline_.ring[read.slot];
+    if constexpr (SWAPPED) {
+      multiply_slabs(acc, slabs.b, slabs.a, warp / 4, step == 0);
+    } else {
+      multiply_slabs(acc, slabs.a, slabs.b, warp / 4, step == 0);
+    }
+    wgmma_wait<1>();
+    if (step > 0) release(previous_slot);
+    previous_slot = read.slot;
+    read.advance();
+  }
+
+  // A consumer accumulates the next `steps` slots, at least one.
+  __device__ void multiply(Ring<STAGES>& read, Accumulators& acc, int steps, int warp) {
+    int previous_slot = 0;
+    for (int step = 0; step < steps; ++step) multiply_step(read, previous_slot, acc, step, warp);
+    wgmma_finish(acc);
+    release(previous_slot);
+  }
+
+  // In every block that fills the slot.
+  __device__ void release(int slot) {
+    if constexpr (CLUSTER == 1) {
+      pipeline_.release(slot);
+    } else if (const int lane = threadIdx.x % WARP_SIZE; lane < CLUSTER) {
+      arrive_in_block(pipeline_.empty[slot], first_sharer() + lane);
+    }
+  }
+
+ private:
+  Pipeline pipeline_;
+};

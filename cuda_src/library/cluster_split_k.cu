@@ -1,0 +1,62 @@
+// 16-bit inputs on Hopper, with few tiles: split-K through distributed shared memory, with swapped
+// operands, multicast and PDL.
+#include "library/cluster_pipeline.cuh"
+#include "library/reduction_epilogue.cuh"
+#include "ptx/dependent_launch.cuh"
+#include "shared_partials.cuh"
+
+static_assert(SWAPPED, "this kernel swaps its operands");
+static_assert(SPLITS * CLUSTER <= 8, "a cluster can have at most 8 blocks");
+static_assert(sizeof(SharedPartials) <= STAGES * sizeof(Slabs),
+              "the ring must have room for the partial sums");
+DECLARE_SHARED_MEMORY(ClusterPipeline);
+
+constexpr int ALL_THREADS = THREADS + WARPGROUP_SIZE;
+
+// Results that a neighbour also has are left to it, because it may add them in another order.
+__device__ inline void reduce_own_part(const SharedPartials& partials, const Epilogue& c, Tile tile,
+                                       int split) {
+  const Corner own = tile, corner = corner_inside(tile, c);
+  const int vectors = clamp(c.rows - own.top, 0, BM) * (BN / 4);
+  const int end = vectors * (split + 1) / SPLITS;
+  for (int index = vectors * split / SPLITS + threadIdx.x; index < end; index += ALL_THREADS) {
+    const int row = own.top - corner.top + index / (BN / 4), col = index % (BN / 4) * 4;
+    if (corner.left + col < own.left) continue;
+    float4 parts[SPLITS] = {reinterpret_cast<const float4&>(partials[row][col])};
+#pragma unroll
+    for (int i = 1; i < SPLITS; ++i) {
+      parts[i] = load_from_block(&partials[row][col],
+                                 (rank_in_cluster() + i * CLUSTER) % (SPLITS * CLUSTER));
+    }
+    float total[4] = {};
+    add_parts(total, parts);
+    c.apply(ReductionLayout(), total, corner.top + row, corner.left + col);
+  }
+}
+
+extern "C" __global__ void __launch_bounds__(ALL_THREADS, 1)
+    gemm_cluster_split_k(const __grid_constant__ TensorMap a, const __grid_constant__ TensorMap b,
+                         const __grid_constant__ Epilogue c, int k) {
+  ClusterPipeline& pipeline = shared_memory<ClusterPipeline>();
+  SharedPartials& partials = shared_memory<SharedPartials>();  // in the ring's place
+  const Tile tile = own_tile(blockIdx.x / (SPLITS * CLUSTER), grid_of_clusters(c.rows, c.cols));
+  const int steps = ceil_div(k, BK), split = rank_in_cluster() / CLUSTER, warp = warp_index();
+  const int begin = steps * split / SPLITS, end = steps * (split + 1) / SPLITS;
+  if (threadIdx.x == THREADS) prefetch(a), prefetch(b);
+  pipeline.join_cluster();
+  await_earlier_kernels();
+
+  Ring<STAGES> position;
+  ClusterPipeline::Accumulators acc;
+  if (warp < WARPS) {
+    pipeline.multiply(position, acc, end - begin, warp);
+  } else if (is_producer(warp)) {
+    pipeline.fill(position, a, b, corner_inside(tile, c), begin, end, reads_b_once(c));
+  }
+  __syncthreads();  // every warpgroup is done with the ring
+  if (warp < WARPS) store_partials(partials, acc, warp);
+  fence_shared_for_cluster();
+  cluster_meet();  // all the partial sums are there
+  reduce_own_part(partials, c, tile, split);
+  cluster_meet();  // and stay until they have been read
+}

@@ -1,0 +1,129 @@
+// The fused epilogue for a warpgroup's 64 columns of a swapped tile, a chunk of 32 rows at a time.
+//
+// Each warp has 16 of the columns. Of each 8 rows, lane i holds rows 2(i % 4) and the next, first
+// in column i / 4 and then in the column 8 to its right.
+#pragma once
+
+#include "hopper_slabs.cuh"
+#include "library/edge_tiles.cuh"
+#include "library/epilogue.cuh"
+#include "ptx/elect.cuh"
+#include "ptx/mma.cuh"
+#include "ptx/named_barrier.cuh"
+
+constexpr bool DEFERS_STORES = CONFIG_DEFERS_STORES;
+constexpr bool ALIGNED_OUTPUT =
+    CONFIG_ALIGNED_OUTPUT;  // C's rows start and end at multiples of 16 bytes
+
+constexpr int CHUNK_ROWS = 32, CHUNK_VALUES = CHUNK_ROWS / 2;
+constexpr int CHUNKS = (BM + CHUNK_ROWS - 1) / CHUNK_ROWS;
+
+// C and the preactivation as the TMA sees them. Unused unless ALIGNED_OUTPUT.
+struct OutputMaps {
+  const TensorMap &c, &preactivation;
+};
+
+class SwappedEpilogue {
+ public:
+  static constexpr bool USES_TMA = ALIGNED_OUTPUT && sizeof(Out) == 2;
+  static constexpr int BUFFERS = DEFERS_STORES && WARPS <= 8 ? 4 : 2;
+  using Buffer = SwizzledTile<In, CHUNK_ROWS, 64>;
+  using Buffers = Buffer[BUFFERS];
+
+  __device__ SwappedEpilogue(const Epilogue& c, OutputMaps maps, Buffers& buffers, int warp)
+      : c_(c), maps_(maps), buffers_(buffers), warp_(warp) {}
+
+  __device__ void move_to(Corner corner) {
+    top_ = corner.top, left_ = corner.left + warp_ / 4 * 64;
+    if constexpr (HAS_BIAS) {
+      bias_[0] = c_.bias_at(own_col()), bias_[1] = c_.bias_at(own_col() + 8);
+    }
+  }
+
+  // `acc` starts at the tile's first chunk.
+  __device__ __forceinline__ void finish(int chunk, const float* acc) {
+    const int top = top_ + chunk * CHUNK_ROWS, rows = min(CHUNK_ROWS, BM - chunk * CHUNK_ROWS);
+    float values[CHUNK_VALUES];
+#pragma unroll
+    for (int i = 0; i < CHUNK_VALUES; ++i) {
+      values[i] = i < rows / 2 ? acc[chunk * CHUNK_VALUES + i] : 0.0f;
+    }
+    c_.apply(*this, values, top, rows);
+  }
+
+  // Shared memory must outlive the stores that read it.
+  __device__ void drain() {
+    if constexpr (USES_TMA) tma_store_wait<0>();
+  }
+
+ private:
+  friend Epilogue;
+
+  __device__ __forceinline__ void add_bias(const Epilogue&, float* values, int, int) const {
+#pragma unroll
+    for (int i = 0; i < CHUNK_VALUES; ++i) values[i] += bias_[i / 2 % 2];
+  }
+
+  __device__ __forceinline__ void store(const Matrix<Out>& to, const float* values, int top,
+                                        int rows) {
+    store(to, &to == &c_ ? maps_.c : maps_.preactivation, top, rows, values);
+  }
+
+  __device__ static int lane() { return threadIdx.x % WARP_SIZE; }
+  __device__ int own_col() const { return left_ + warp_ % 4 * 16 + lane() / 4; }
+
+  // In fp32, a warp's stores already fill whole sectors.
+  __device__ __forceinline__ void store(const Matrix<float>& to, const TensorMap&, int top,
+                                        int rows, const float* values) {
+#pragma unroll
+    for (int i = 0; i < CHUNK_VALUES; ++i) {
+      const int row = top + i / 4 * 8 + lane() % 4 * 2 + i % 2, col = own_col() + i / 2 % 2 * 8;
+      if (i < rows / 2 && to.contains(row, col)) *to.at(row, col) = values[i];
+    }
+  }
+
+  __device__ __forceinline__ void store(const Matrix<In>& to, const TensorMap& map, int top,
+                                        int rows, const float* values) {
+    Buffer& buffer = buffers_[turn_++ % BUFFERS];
+    transpose_into(buffer, rows, values);
+    if constexpr (USES_TMA) {
+      const int row = warp_ % 4 * 16;  // two warps send a box of 16 rows each
+      const bool sends = row < CHUNK_ROWS && is_elected();
+      fence_for_tma();
+      if (sends) tma_store_wait<BUFFERS - 2>();
+      sync();  // this buffer is whole, and the next is free
+      if (sends && row < rows) tma_store(map, top + row, left_, &buffer.elements[row * 64]);
+      if (sends && row >= rows) tma_store_nothing();
+    } else {
+      sync();  // this buffer is whole, and everyone has read the one before
+      const int thread = threadIdx.x % WARPGROUP_SIZE, first = thread / 64, col = thread % 64;
+      const int rows_inside = left_ + col < to.cols ? min(rows, to.rows - top) : 0;
+      In* place = to.at(top + first, left_ + col);
+#pragma unroll
+      for (int row = 0; row < CHUNK_ROWS; row += 2, place += 2 * to.pitch) {
+        if (first + row < rows_inside) *place = buffer.elements[buffer.index(first + row, col)];
+      }
+    }
+  }
+
+  __device__ __forceinline__ void transpose_into(Buffer& buffer, int rows,
+                                                 const float* values) const {
+    const int row = lane() / 16 * 8 + lane() % 8, col = warp_ % 4 * 16 + lane() / 8 % 2 * 8;
+#pragma unroll
+    for (int down = 0; down < CHUNK_ROWS; down += 16, values += 8) {
+      unsigned blocks[4];
+#pragma unroll
+      for (int i = 0; i < 4; ++i) blocks[i] = pack<In>(values[2 * i], values[2 * i + 1]);
+      if (down < rows) stmatrix_transposed(buffer.address(down + row, col), blocks);
+    }
+  }
+
+  __device__ void sync() const { named_barrier<WARPGROUP_SIZE>(1 + warp_ / 4); }
+
+  const Epilogue& c_;
+  OutputMaps maps_;
+  Buffers& buffers_;
+  int warp_, top_, left_;
+  unsigned turn_ = 0;
+  float bias_[2];
+};

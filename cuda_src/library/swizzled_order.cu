@@ -1,0 +1,11 @@
+// 16-bit inputs from sm_80 on, except on Hopper: the multistage main loop in swizzled order, with
+// the fused epilogue.
+#define MULTISTAGE_LOOP_ONLY
+#include "gemm/s13_multistage.cu"
+#include "library/warp_tile_epilogue.cuh"
+
+extern "C" __global__ void __launch_bounds__(THREADS)
+    gemm_swizzled_order(Matrix<const In> a, Matrix<const In> b, Epilogue c) {
+  const Tile grid = {ceil_div(c.rows, BM), ceil_div(c.cols, BN)};
+  multistage_tile(a, b, c, grouped_order(blockIdx.x, grid, GROUP_M));
+}

@@ -1,0 +1,79 @@
+"""`python -m gemm_suite.cli.calibrate`, for whoever changes a library kernel or the cost model."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+import typer
+
+from gemm_suite.analysis.sweep import prediction
+from gemm_suite.files import write_atomically
+from gemm_suite.triton_kernels.core.problem import describe_device
+from gemm_suite.triton_kernels.core.select import model
+from gemm_suite.tuning import samples, short_sweeps
+from gemm_suite.tuning.fit import Observation, fit, held_out_score
+from gemm_suite.tuning.isolation import CannotStart
+from gemm_suite.tuning.measure import measure, random_problems, worth_timing
+from gemm_suite.tuning.tasks import GPU
+
+from .terminal import fail, with_progress
+
+app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+
+
+@app.command("measure")
+def measure_into(file: Path, seed: int = 3000, problems: int = 460) -> None:
+    """Time many of the library's configs on random problems."""
+    _require_hopper()
+    if file.exists():
+        fail(f"{file} exists")
+    chosen = [
+        x
+        for each in random_problems(seed, problems)
+        for x in worth_timing(each, describe_device(GPU))
+    ]
+    samples.save(list(with_progress(measure(chosen), "Checking and timing", len(chosen))), file)
+
+
+@app.command("fit")
+def fit_samples(files: list[Path]) -> None:
+    """Rewrite the library's prices."""
+    fit_to([x.observation() for path in files for x in samples.load(path)], model.PRICES_FILE)
+
+
+@app.command()
+def sweep(folder: Path) -> None:
+    """Time the kernels that only a sweep explores."""
+    _require_hopper()
+    for _ in with_progress(short_sweeps.sweep_into(folder), "Sweeping"):
+        pass
+
+
+@app.command()
+def fit_sweeps(files: list[Path]) -> None:
+    """Rewrite the prices of those kernels."""
+    fit_to([x for path in files for x in short_sweeps.load(path)], prediction.PRICES_FILE)
+
+
+def fit_to(seen: Sequence[Observation], prices_file: Path) -> None:
+    error, mean, worst = held_out_score(seen)
+    typer.echo(
+        f"On the problems left out of a trial fit, the median error is {error:.1%}. "
+        f"The choice is {mean:.1%} slower than the best measured, and at worst {worst:.1%}."
+    )
+    prices = {name: own._asdict() for name, own in fit(seen).items()}
+    write_atomically(prices_file, json.dumps(prices, indent=1).encode() + b"\n")
+    typer.echo(f"Fitted {prices_file} to all {len(seen)} samples.")
+
+
+def _require_hopper() -> None:
+    if not torch.cuda.is_available() or torch.cuda.get_device_capability(GPU) != (9, 0):
+        fail("measuring needs a Hopper GPU")
+
+
+if __name__ == "__main__":
+    try:
+        app()
+    except (CannotStart, OSError, ValueError) as error:
+        raise SystemExit(f"Error: {error}") from error

@@ -1,0 +1,98 @@
+"""The ways in which `.cu` files take their operands."""
+
+from dataclasses import replace
+
+from gemm_suite.triton_kernels.core.plan import Plan
+from gemm_suite.triton_kernels.core.problem import VECTOR_BYTES, Operand, Problem, ceil_div
+
+from .arguments import Argument, Pointer, TensorMap
+from .kernel import CudaCall, call
+
+_ROWS_PER_WARP = 16
+
+
+def matrices(plan: Plan) -> list[CudaCall]:
+    return [call(plan, *plan.problem.inputs, _output(plan))]
+
+
+def tma_loads(plan: Plan) -> list[CudaCall]:
+    return [call(plan, *_tma_loads(plan))]
+
+
+def tma_loads_and_stores(plan: Plan) -> list[CudaCall]:
+    problem = plan.problem
+    c, sizes = TensorMap(problem.c, _ROWS_PER_WARP), (problem.m, problem.n, problem.k)
+    return [call(plan, *_slab_maps(plan), c, *sizes)]
+
+
+def stream_k(plan: Plan) -> list[CudaCall]:
+    (multiply,), (partials, flags) = tma_loads_and_stores(plan), plan.workspace
+    return [
+        replace(
+            multiply, arguments=[*multiply.arguments, Pointer(partials), Pointer(flags), flags.rows]
+        )
+    ]
+
+
+def split_k(plan: Plan) -> list[CudaCall]:
+    (partials,), splits = plan.workspace, plan.config.splits
+    multiply = call(plan, *_tma_loads(plan), Pointer(partials), SPLITS=1)  # one binary for any
+    arguments = Pointer(partials), _output(plan), splits
+    threads = plan.problem.m * partials.cols // 4
+    return [multiply, replace(multiply, entry=1, arguments=arguments, cluster=1, threads=threads)]
+
+
+def cluster_split_k(plan: Plan) -> list[CudaCall]:
+    return [
+        replace(call(plan, *_tma_loads(plan)), cluster=plan.config.cluster * plan.config.splits)
+    ]
+
+
+def fitted_tiles(plan: Plan) -> list[CudaCall]:
+    c, aligned = plan.problem.c, plan.problem.c.is_whole_vectors
+    by_tma = aligned and c.dtype.itemsize == 2
+    maps = (
+        TensorMap(x if by_tma else None, _ROWS_PER_WARP)
+        for x in (c, plan.problem.epilogue.preactivation)
+    )
+    return [call(plan, *_tma_loads(plan), *maps, ALIGNED_OUTPUT=int(aligned))]
+
+
+def split_precision(plan: Plan) -> list[CudaCall]:
+    (a, b, c), terms = plan.problem.operands, plan.workspace
+    low, *others = (replace(plan, problem=Problem(terms[i : i + 2], c)) for i in (0, 2, 4))
+    multiply = call(
+        low, *(x for each in (low, *others) for x in _slab_maps(each)), c, plan.problem.k
+    )
+    split = replace(multiply, entry=1)
+    return [_elementwise(split, a, *terms[::2]), _elementwise(split, b, *terms[1::2]), multiply]
+
+
+def pad(plan: Plan) -> list[CudaCall]:
+    return [_elementwise(call(plan), *plan.problem.operands)]
+
+
+def _output(plan: Plan) -> Argument:
+    """The `Epilogue` of library/epilogue.cuh, or for a kernel that fuses nothing, C."""
+    c, epilogue = plan.problem.c, plan.problem.epilogue
+    return [c, epilogue.bias, epilogue.preactivation] if plan.kernel.needs.fuses else c
+
+
+def _tma_loads(plan: Plan) -> list[Argument]:
+    return [*_slab_maps(plan), _output(plan), plan.problem.k]
+
+
+def _slab_maps(plan: Plan) -> list[TensorMap]:
+    """The boxes that hopper_slabs.cuh loads. Blocks that share a slab each load a part."""
+    config, (a, b) = plan.config, plan.problem.inputs
+    return [
+        TensorMap(a, (config.bk if a.transposed else config.bm) // config.cluster_n),
+        TensorMap(b, (config.bn if b.transposed else config.bk) // config.cluster_m),
+    ]
+
+
+def _elementwise(kernel: CudaCall, *operands: Operand) -> CudaCall:
+    """With a thread for each 16 bytes of the last operand."""
+    rows, length = operands[-1].stored_shape
+    threads = rows * ceil_div(length * operands[-1].dtype.itemsize, VECTOR_BYTES)
+    return replace(kernel, arguments=operands, threads=threads)

@@ -1,1 +1,0 @@
-"""Compiling, checking and timing the configs of a sweep."""

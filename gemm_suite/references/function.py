@@ -1,0 +1,31 @@
+"""A contender that is one function of the tensors."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
+
+import torch
+
+from gemm_suite.triton_kernels.core.launch import Tensors
+from gemm_suite.triton_kernels.core.plan.needs import Needs
+from gemm_suite.triton_kernels.core.problem import DTYPE_NAMES, Device, Problem
+
+
+@dataclass(frozen=True)
+class Function:
+    config: str
+    function: Callable[..., object]
+    """Takes the tensors under their operands' names."""
+    needs: Needs | None = None
+
+    @property
+    def dtypes(self) -> tuple[torch.dtype, ...]:
+        return self.needs.dtypes if self.needs else tuple(DTYPE_NAMES)
+
+    def plan(self, problem: Problem, device: Device) -> Self:
+        if self.needs:
+            self.needs.accept(problem, device)
+        return self
+
+    def run(self, tensors: Tensors) -> None:
+        self.function(**tensors)

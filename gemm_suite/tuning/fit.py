@@ -1,0 +1,130 @@
+"""Fits the cost model's prices to timings, and scores its choices."""
+
+import statistics
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import torch
+from scipy.optimize import minimize
+
+from gemm_suite.triton_kernels.core.problem import Problem
+from gemm_suite.triton_kernels.core.select.cost import Prices, copy_microseconds, microseconds
+from gemm_suite.triton_kernels.core.select.work import Copies, Work
+
+_ITERATIONS = 300
+_TOLERATED_ERROR = 0.02
+_SOFTNESS = 0.015  # of the choice, so that its regret has a gradient
+_PULL_TO_START = 1e-3  # for the prices that few samples depend on
+_PULL_TOGETHER = 1e-2  # the kernels run on the same hardware
+_COPYING = ("copy_launch", "cached_copy", "uncached_copy")  # the same before any kernel
+
+
+class Observation(NamedTuple):
+    kernel: str
+    chooser: str
+    """It chooses one of the observations that share this and the problem: a contest."""
+    problem: Problem
+    work: Work
+    microseconds: float
+    copies: Copies = Copies(0, 0, 0)
+
+    def predicted(self, prices: Mapping[str, Prices]) -> float:
+        return microseconds(self.work, prices[self.kernel]) + copy_microseconds(
+            self.copies, prices[self.kernel]
+        )
+
+
+class Score(NamedTuple):
+    median_error: float
+    mean_regret: float
+    """How much longer the chosen config took than the fastest that was measured."""
+    worst_regret: float
+
+
+def fit(seen: Sequence[Observation]) -> dict[str, Prices]:
+    """By kernel. They are to predict times, and above all which config is fastest."""
+    kernels = sorted({each.kernel for each in seen})
+    is_kernel = torch.tensor([[each.kernel == name for each in seen] for name in kernels]).double()
+    work = Work(*torch.tensor([each.work for each in seen]).double().T.contiguous())
+    copies = Copies(*torch.tensor([each.copies for each in seen]).double().T)
+    loss_of, start = _loss_on(seen), torch.tensor(Prices()).double().log()[:, None]
+    may_differ = torch.tensor([[name not in _COPYING] for name in Prices._fields])
+
+    def prices_at(shifts: torch.Tensor) -> torch.Tensor:
+        """The first column moves every kernel's prices. Logarithms keep them positive."""
+        return (start + shifts[:, :1] + shifts[:, 1:] * may_differ).exp()
+
+    def objective(point: Any, regret_weight: float) -> tuple[float, Any]:
+        shifts = torch.tensor(point).view(len(start), -1).requires_grad_()
+        prices = Prices(*prices_at(shifts) @ is_kernel)
+        error, regret = loss_of(microseconds(work, prices) + copy_microseconds(copies, prices))
+        pull = _PULL_TO_START * shifts[:, :1].square() + _PULL_TOGETHER * shifts[:, 1:].square()
+        loss = error + regret_weight * regret + pull.mean()
+        return loss.item(), torch.autograd.grad(loss, shifts)[0].flatten().numpy()
+
+    point = start.new_zeros(len(start) * (1 + len(kernels))).numpy()
+    for regret_weight in (0.0, 1.0):  # regret has many local minima, so the times come first
+        point = minimize(
+            objective, point, regret_weight, "L-BFGS-B", True, options={"maxiter": _ITERATIONS}
+        ).x
+    fitted = prices_at(torch.tensor(point).view(len(start), -1)).T.tolist()
+    return {
+        name: Prices(*(float(f"{x:.4g}") for x in own))
+        for name, own in zip(kernels, fitted, strict=True)
+    }
+
+
+def _loss_on(seen: Sequence[Observation]) -> Callable[[Any], tuple[torch.Tensor, torch.Tensor]]:
+    """A function from predicted times to their error, and to the regret of choosing by them."""
+    numbers = {contest: i for i, contest in enumerate(_contests(seen))}
+    contest = torch.tensor([numbers[each.chooser, each.problem] for each in seen])
+
+    def per_contest(values: torch.Tensor, reduction: str) -> torch.Tensor:
+        empty = values.new_zeros(len(numbers))
+        return empty.scatter_reduce(0, contest, values, reduction, include_self=False)[contest]
+
+    measured = torch.tensor([each.microseconds for each in seen]).double().log()
+    regret = measured - per_contest(measured, "amin")
+    weight = (-2 * regret).exp()
+
+    def size_of(error: torch.Tensor) -> torch.Tensor:
+        return (weight * (error.square() + _TOLERATED_ERROR**2).sqrt()).sum() / weight.sum()
+
+    def loss(times: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        predicted = times.log()
+        error = predicted - measured
+        # An error that all rivals share changes no choice.
+        among_rivals = error - per_contest(weight * error, "sum") / per_contest(weight, "sum")
+        odds = ((per_contest(predicted.detach(), "amin") - predicted) / _SOFTNESS).exp()
+        expected_regret = (odds / per_contest(odds, "sum") * regret).sum() / len(numbers)
+        return size_of(error) / 2 + size_of(among_rivals), expected_regret
+
+    return loss
+
+
+def score(seen: Sequence[Observation], prices: Mapping[str, Prices]) -> Score:
+    errors = [abs(each.predicted(prices) / each.microseconds - 1) for each in seen]
+    regrets = [
+        min(rivals, key=lambda x: x.predicted(prices)).microseconds
+        / min(x.microseconds for x in rivals)
+        - 1
+        for rivals in _contests(seen).values()
+    ]
+    return Score(statistics.median(errors), statistics.mean(regrets), max(regrets))
+
+
+def held_out_score(seen: Sequence[Observation]) -> Score:
+    """On a fifth of the problems, of a trial fit to the others."""
+    held_out = set(list(dict.fromkeys(each.problem for each in seen))[::5])
+    rest = [each for each in seen if each.problem not in held_out]
+    if not rest or {each.kernel for each in seen} != {each.kernel for each in rest}:
+        raise ValueError("each kernel needs samples of several problems, so that one is left out")
+    return score([each for each in seen if each.problem in held_out], fit(rest))
+
+
+def _contests(seen: Sequence[Observation]) -> Mapping[tuple[str, Problem], list[Observation]]:
+    contests = defaultdict(list)
+    for each in seen:
+        contests[each.chooser, each.problem].append(each)
+    return contests

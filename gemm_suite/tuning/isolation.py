@@ -1,0 +1,95 @@
+"""Work in other processes, which may crash or hang. After a fault, CUDA needs a new process."""
+
+import multiprocessing
+import os
+import textwrap
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from pebble import ProcessExpired, ProcessPool
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+_WHY_LETTERS = 400
+
+
+@dataclass(frozen=True)
+class Failure:
+    why: str
+
+
+class CannotStart(RuntimeError):
+    """A process failed before it got an item, so no item is to blame."""
+
+
+def run_isolated(
+    make_task: Callable[[], Callable[[Item], Result]],
+    waiting: deque[Item],
+    processes: int,
+    seconds_each: float,
+) -> Iterator[tuple[Item, Result | Failure]]:
+    """Each process makes its task once. The caller may add to `waiting`."""
+    while waiting:
+        context: Any = multiprocessing.get_context("spawn")
+        pool = ProcessPool(
+            min(processes, len(waiting)), initializer=_start, initargs=[make_task], context=context
+        )
+        running: dict[Future[Any], Item] = {}
+        is_sound = True  # a failure may have spoiled its process, so the rest get a new pool
+        try:
+            while running or (waiting and is_sound):
+                while waiting and is_sound and len(running) < processes:
+                    item = waiting.popleft()
+                    running[pool.schedule(_serve, [item], timeout=seconds_each)] = item
+                for future in wait(running, return_when=FIRST_COMPLETED).done:
+                    answer = _answer(future, seconds_each)
+                    is_sound &= not isinstance(answer, Failure)
+                    yield running.pop(future), answer
+        finally:
+            pool.stop()
+            pool.join()
+
+
+def _answer(future: Future[Any], seconds: float) -> Any:
+    try:
+        return future.result()
+    except TimeoutError:
+        return Failure(f"did not finish in {seconds:g} s")
+    except ProcessExpired as error:
+        return Failure(f"its process ended with code {error.exitcode}")
+    except BrokenExecutor as error:
+        raise CannotStart(str(error)) from error
+
+
+_task: Any = None
+
+
+def _start(make_task: Callable[[], object]) -> None:
+    global _task
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+    _task = _attempt(make_task)
+
+
+def _serve(item: object) -> object:
+    if isinstance(_task, Failure):
+        raise CannotStart(_task.why)
+    return _attempt(_task, item)
+
+
+def _attempt(function: Callable[..., object], *arguments: object) -> object:
+    try:
+        return function(*arguments)
+    except Exception as error:
+        return Failure(textwrap.shorten(f"{type(error).__name__}: {error}", _WHY_LETTERS))
+
+
+def _end_with_parent() -> None:
+    """Or a hung kernel would keep the GPU after its sweep was killed."""
+    parent = multiprocessing.parent_process()
+    assert parent is not None
+    parent.join()
+    os._exit(1)

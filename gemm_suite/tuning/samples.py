@@ -1,0 +1,82 @@
+"""Timings of the configs that the cost model chooses among, and the file that holds them."""
+
+import csv
+import dataclasses
+import gzip
+import io
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import torch
+
+from gemm_suite.files import write_atomically
+from gemm_suite.registry.public import APIS, MODELLED
+from gemm_suite.triton_kernels.core.plan import Config, Plan
+from gemm_suite.triton_kernels.core.problem import Device, Problem
+from gemm_suite.triton_kernels.core.select.copies import Pads, staged
+from gemm_suite.triton_kernels.core.select.work import copies_of
+
+from .fit import Observation
+
+_PROBLEM = ("m", "n", "k", "b_transposed")
+_PADS = ("pads_a", "pads_b")
+_CONFIG, _DEVICE = ([field.name for field in dataclasses.fields(x)] for x in (Config, Device))
+
+
+class Sample(NamedTuple):
+    kernel: str
+    problem: Problem
+    config: Config
+    device: Device
+    pads: Pads
+    microseconds: float = 0.0
+
+    @property
+    def backend(self) -> str:
+        return self.kernel.partition(".")[0]
+
+    def plan(self) -> Plan:
+        return APIS[self.backend].library.plan(
+            MODELLED[self.kernel], self.problem, self.device, self.config, self.pads
+        )
+
+    def observation(self) -> Observation:
+        kernel: Any = MODELLED[self.kernel]
+        work = kernel.choose_config.work(
+            staged(self.problem, kernel.needs, self.pads), self.config, self.device
+        )
+        copies = copies_of(self.problem, self.pads, self.device)
+        return Observation(self.kernel, self.backend, self.problem, work, self.microseconds, copies)
+
+
+def problem_of(m: int, n: int, k: int, b_transposed: int) -> Problem:
+    return Problem.dense(m, n, k, torch.bfloat16, layout="nt" if b_transposed else "nn")
+
+
+def save(samples: Iterable[Sample], path: Path) -> None:
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(["kernel", "microseconds", *_PROBLEM, *_CONFIG, *_DEVICE, *_PADS])
+    for kernel, problem, config, device, pads, us in samples:
+        sizes = problem.m, problem.n, problem.k, problem.b.transposed
+        numbers = (*sizes, *vars(config).values(), *vars(device).values(), *pads)
+        writer.writerow([kernel, f"{us:.5g}", *map(int, numbers)])
+    write_atomically(path, gzip.compress(text.getvalue().encode(), mtime=0))
+
+
+def load(path: Path) -> list[Sample]:
+    try:
+        with gzip.open(path, "rt") as file:
+            return [_sample(row) for row in csv.DictReader(file)]
+    except (OSError, EOFError, KeyError, TypeError, ValueError) as error:
+        raise ValueError(f"{path} holds no samples: {error!r}") from error
+
+
+def _sample(row: Mapping[str, str]) -> Sample:
+    def fields(names: Iterable[str]) -> dict[str, Any]:
+        return {name: int(row[name]) for name in names if name in row}
+
+    problem, config = problem_of(**fields(_PROBLEM)), Config(**fields(_CONFIG))
+    device, pads = Device(**fields(_DEVICE)), tuple(map(bool, fields(_PADS).values()))
+    return Sample(row["kernel"], problem, config, device, pads, float(row["microseconds"]))

@@ -1,1 +1,0 @@
-"""Rules that the Triton and the CUDA back end share. Not public."""

@@ -1,0 +1,1 @@
+"""Whether the arguments make sense at all, whatever the kernel."""

@@ -1,0 +1,109 @@
+"""One kernel or reference, called by itself: it copies nothing, and has no autograd."""
+
+from abc import ABC, abstractmethod
+from typing import Any, Generic, Protocol, TypeVar
+
+import torch
+from torch import Tensor
+from torch.autograd.graph import increment_version
+
+from ..checks.arguments import (
+    device_for,
+    refuse_if,
+    require_tensors,
+    why_malformed_matmul,
+    why_refused,
+)
+from ..launch import Tensors
+from ..problem import Device, Problem, primary_context
+from .matmul import product_of
+from .transpose import transposition_of
+
+
+class Runnable(Protocol):
+    @property
+    def config(self) -> object:
+        """For people to read."""
+
+    def run(self, tensors: Tensors, /) -> object: ...
+
+
+class Planner(Protocol):
+    """A `Kernel`, or a reference."""
+
+    @property
+    def dtypes(self) -> tuple[torch.dtype, ...]: ...
+
+    def plan(self, problem: Problem, device: Device) -> Runnable:
+        """For a non-empty problem. Raises ValueError if it cannot do this one."""
+
+
+K = TypeVar("K", bound=Planner, covariant=True)
+
+
+class Standalone(ABC, Generic[K]):
+    def __init__(self, kernel: K, **changes: Any) -> None:
+        """`changes` fix some fields of a `Kernel`'s config, such as `stages=2`."""
+        self.kernel, self.changes = kernel, changes
+
+    @abstractmethod
+    def problem(self, *inputs: Any, out: Tensor | None) -> Problem:
+        """Checks the arguments."""
+
+    def plan(self, problem: Problem, device: Device) -> Any:
+        return self.kernel.plan(problem, device, **self.changes)
+
+    def why_not(self, *inputs: Tensor, out: Tensor | None = None) -> str | None:
+        """Why a call with these arguments would be refused, or None."""
+        return why_refused(lambda: self._checked(inputs, out))
+
+    def describe(self, *inputs: Tensor, out: Tensor) -> str:
+        """The config of a call with these arguments."""
+        _, plan = self._checked(inputs, out)
+        return str(plan.config) if plan else ""
+
+    def __call__(self, *inputs: Tensor, out: Tensor | None = None) -> Tensor:
+        problem, plan = self._checked(inputs, out)
+        if out is None:
+            out = inputs[0].new_empty(problem.c.rows, problem.c.cols)
+        increment_version(out)
+        if plan is None:
+            return out.zero_()
+        names = (x.name for x in problem.operands if x is not problem.c)
+        with primary_context(out.device):
+            plan.run(dict(zip(names, inputs, strict=True), out=out))
+        return out
+
+    def _checked(
+        self, inputs: tuple[Tensor, ...], out: Tensor | None
+    ) -> tuple[Problem, Runnable | None]:
+        problem, device = self.problem(*inputs, out=out), device_for(inputs, out)
+        if torch.is_grad_enabled() and any(
+            x is not None and x.requires_grad for x in (*inputs, out)
+        ):
+            raise ValueError(
+                "a single kernel has no autograd: detach the tensors, or call under torch.no_grad()"
+            )
+        return problem, self.plan(problem, device) if all(x.numel() for x in inputs) else None
+
+
+class StandaloneMatmul(Standalone[K]):
+    def problem(self, *inputs: Any, out: Tensor | None) -> Problem:
+        a, b = inputs
+        require_tensors(a=a, b=b, out=out)
+        if a.ndim != 2:
+            raise ValueError(f"a must be a matrix, got {tuple(a.shape)}")
+        refuse_if(why_malformed_matmul(a, b, out))
+        return product_of(a, b, out)
+
+    def __call__(self, a: Tensor, b: Tensor, out: Tensor | None = None) -> Tensor:  # type: ignore[override]
+        return super().__call__(a, b, out=out)
+
+
+class StandaloneTranspose(Standalone[K]):
+    def problem(self, *inputs: Any, out: Tensor | None) -> Problem:
+        (x,) = inputs
+        return transposition_of(x, out)
+
+    def __call__(self, x: Tensor, out: Tensor | None = None) -> Tensor:  # type: ignore[override]
+        return super().__call__(x, out=out)

@@ -1,0 +1,6 @@
+"""Kernels, what they need, and a kernel's plan for one problem."""
+
+from .config import Config
+from .plan import ChooseConfig, Kernel, Plan
+
+__all__ = ["ChooseConfig", "Config", "Kernel", "Plan"]

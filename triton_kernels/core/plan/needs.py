@@ -1,0 +1,107 @@
+"""Which problems a kernel takes, and on which GPUs. It refuses all others."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import torch
+
+from ..problem import DTYPE_NAMES, VECTOR_BYTES, Device, Operand, Problem
+
+
+class Layouts(NamedTuple):
+    """Those in which a kernel takes one operand."""
+
+    transposed: bool = False
+    aligned: bool = False
+
+    def read(self, x: Operand) -> Operand:
+        return x if self.transposed else x.row_major()
+
+    def why_not(self, x: Operand) -> str | None:
+        x = self.read(x)
+        if x.negated:
+            return f"needs {x.name} without a pending negation: call resolve_neg()"
+        if not x.pitch:
+            return f"needs {x.name} to be row-major{' or transposed' * self.transposed}"
+        if self.aligned and not x.has_aligned_rows:
+            return (
+                f"needs the rows of {x.name} aligned to {VECTOR_BYTES} bytes, got a pitch of "
+                f"{x.pitch * x.dtype.itemsize} and an offset of {x.offset}"
+            )
+        return None
+
+
+@dataclass(frozen=True)
+class Needs:
+    dtypes: tuple[torch.dtype, ...]
+    min_capability: int = 75
+    min_bf16_capability: int = 80
+    hopper_only: bool = False
+    takes_transposed_a: bool = False
+    takes_transposed_b: bool = False
+    takes_batches: bool = False
+    aligned_inputs: bool = False
+    aligned_output: bool = False
+    fuses: tuple[str, ...] = ()
+    """The parts of an `Epilogue` that it applies."""
+    slab_itemsize: int | None = None
+    """Of what shared memory holds, if that is not the inputs' own type."""
+
+    def layouts(self, problem: Problem) -> Iterator[tuple[Operand, Layouts]]:
+        """For each of its operands."""
+        for place, x in enumerate(problem.inputs):
+            yield (
+                x,
+                Layouts(
+                    self.takes_transposed_b if place else self.takes_transposed_a,
+                    self.aligned_inputs,
+                ),
+            )
+        yield problem.c, Layouts(aligned=self.aligned_output)
+        yield from ((x, Layouts()) for x in problem.epilogue.operands.values())
+
+    def accept(self, problem: Problem, device: Device) -> Problem:
+        """The problem as the kernel reads it. Raises ValueError with the rule that it breaks."""
+        if reason := next(filter(None, self._objections(problem, device)), None):
+            raise ValueError(reason)
+        return problem.with_operands([layouts.read(x) for x, layouts in self.layouts(problem)])
+
+    def _objections(self, problem: Problem, device: Device) -> Iterator[str | None]:
+        dtypes, c = {x.dtype for x in problem.inputs}, problem.c
+        if len(dtypes) > 1 or problem.a.dtype not in self.dtypes:
+            found = " and ".join(sorted(DTYPE_NAMES.get(x, str(x)) for x in dtypes))
+            yield f"needs {' or '.join(DTYPE_NAMES[x] for x in self.dtypes)} inputs, got {found}"
+        if self.hopper_only and device.capability != 90:
+            yield f"needs a Hopper GPU (sm_90), and this one is {device.arch}"
+        if device.capability < self.min_capability:
+            yield f"needs sm_{self.min_capability} or later, and this GPU is {device.arch}"
+        if torch.bfloat16 in dtypes and device.capability < (oldest := self.min_bf16_capability):
+            yield f"needs sm_{oldest} or later for bf16, and this GPU is {device.arch}"
+        if c.batch > 1 and not self.takes_batches:
+            yield f"needs single matrices, got a batch of {c.batch}"
+        yield from (f"fuses no {part}" for part in problem.epilogue.parts if part not in self.fuses)
+        yield from (layouts.why_not(x) for x, layouts in self.layouts(problem) if x is not c)
+        # A vector or TMA store that starts inside a row writes all of its 16 bytes.
+        if self.aligned_output and c.cols * c.dtype.itemsize % VECTOR_BYTES:
+            yield f"needs N to be a multiple of {VECTOR_BYTES // c.dtype.itemsize}, got {c.cols}"
+        yield Layouts(aligned=self.aligned_output).why_not(c)
+
+
+def in_any_layout(needs: Needs) -> Needs:
+    return replace(needs, takes_transposed_a=True, takes_transposed_b=True)
+
+
+def fusing(needs: Needs) -> Needs:
+    return replace(needs, fuses=("bias", "activation", "preactivation"))
+
+
+DATA_MOVEMENT = Needs(tuple(DTYPE_NAMES), min_capability=0, min_bf16_capability=0)
+FP32 = Needs(dtypes=(torch.float32,))
+FP32_CP_ASYNC = replace(FP32, min_capability=80, aligned_inputs=True)
+TENSOR_CORES = Needs(dtypes=(torch.bfloat16, torch.float16), takes_transposed_b=True)
+GLUON_MMA = replace(TENSOR_CORES, min_capability=80)
+CP_ASYNC = replace(TENSOR_CORES, min_capability=80, aligned_inputs=True)
+TMA_LOADS = replace(CP_ASYNC, hopper_only=True)
+TMA_LOADS_AND_STORES = replace(TMA_LOADS, aligned_output=True)
+SPLIT_PRECISION = in_any_layout(replace(FP32, hopper_only=True, slab_itemsize=2))

@@ -1,0 +1,72 @@
+"""The ways to divide a problem among blocks, and the workspace that each way needs."""
+
+from typing import NamedTuple
+
+import torch
+
+from ..problem import Device, Operand, Problem, ceil_div
+from .config import Config
+
+# Stream-K's fixup costs about as much as several steps, and one block does all of a tile's.
+_MIN_STEPS_PER_RUN = 8
+_MAX_BLOCKS_PER_TILE = 4
+
+
+class Schedule(NamedTuple):
+    blocks: int
+    workspace: tuple[Operand, ...] = ()
+
+
+class _Zeros(Operand):
+    def allocate(self, like: torch.Tensor) -> torch.Tensor:
+        return super().allocate(like).zero_()
+
+
+def data_parallel(problem: Problem, config: Config, device: Device) -> Schedule:
+    """One block for each tile, in whole clusters, and for each of its splits."""
+    return Schedule(config.tile_count(problem) * config.splits)
+
+
+def persistent(problem: Problem, config: Config, device: Device) -> Schedule:
+    """At most one block for each SM, in whole clusters."""
+    tiles, sms = config.tile_count(problem), device.sms_for_clusters_of(config.cluster)
+    if problem.m <= config.bm < 128:  # bound by DRAM, which every SM helps to keep busy
+        return Schedule(min(tiles, sms))
+    # More would finish no sooner, and even waves share more of their slabs through the L2.
+    return Schedule(ceil_div(tiles // config.cluster, ceil_div(tiles, sms)) * config.cluster)
+
+
+def split_k(problem: Problem, config: Config, device: Device) -> Schedule:
+    """The workspace is each split's partial sums, one below the other, with aligned rows."""
+    rows, cols = config.splits * problem.c.batch * problem.m, 4 * ceil_div(problem.n, 4)
+    partials = Operand.dense("partials", torch.float32, rows, cols)
+    return Schedule(data_parallel(problem, config, device).blocks, (partials,))
+
+
+def split_k_if_split(problem: Problem, config: Config, device: Device) -> Schedule:
+    """For a kernel that stores the result itself if there is only one split."""
+    return (split_k if config.splits > 1 else data_parallel)(problem, config, device)
+
+
+def stream_k(problem: Problem, config: Config, device: Device) -> Schedule:
+    """One block for each SM. They share the steps of the tiles that don't fill a wave.
+
+    The workspace has a row for each block that shares: its partial sums, and a flag for each warp.
+    """
+    leftover = config.tile_count(problem) % device.sm_count
+    per_tile = min(config.step_count(problem) // _MIN_STEPS_PER_RUN, _MAX_BLOCKS_PER_TILE)
+    sharers = min(max(leftover * per_tile, leftover, 1), device.sm_count)
+    partials = Operand.dense("partials", torch.float32, sharers, config.bm * config.bn)
+    return Schedule(
+        device.sm_count, (partials, _Zeros.dense("flags", torch.int32, sharers, config.warps))
+    )
+
+
+def persistent_on_terms(problem: Problem, config: Config, device: Device) -> Schedule:
+    """For split precision: the workspace is bf16 terms of A and of B in turn, from low to high."""
+    terms = tuple(
+        Operand.dense(f"{x.name} {size}", torch.bfloat16, x.rows, x.cols, x.transposed, padded=True)
+        for size in ("low", "middle", "high")
+        for x in problem.inputs
+    )
+    return Schedule(persistent(problem, config, device).blocks, terms)

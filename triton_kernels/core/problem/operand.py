@@ -1,0 +1,120 @@
+"""A matrix without its data: its type, and how it lies in memory."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Self
+
+import torch
+
+DTYPE_NAMES = {torch.bfloat16: "bf16", torch.float16: "fp16", torch.float32: "fp32"}
+VECTOR_BYTES = 16
+"""The unit in which cp.async and the TMA move data."""
+LINE = 128
+"""A cache line of the L2, in bytes. Rows that start inside one take the TMA up to twice as long."""
+
+
+def ceil_div(x: int, y: int) -> int:
+    return -(-x // y)
+
+
+@dataclass(frozen=True)
+class Operand:
+    name: str
+    """A launch gets its tensor under this name."""
+    dtype: torch.dtype
+    rows: int
+    cols: int
+    pitch: int
+    """BLAS's leading dimension, in elements. It is 0 for a view that no pitch describes."""
+    transposed: bool = False
+    """Column-major, like `w.T`."""
+    offset: int = 0
+    """Of its address from a multiple of VECTOR_BYTES."""
+    negated: bool = False
+    batch: int = 1
+    batch_stride: int = 0
+
+    @classmethod
+    def of(cls, name: str, x: torch.Tensor) -> Self:
+        """Of (..., columns), with all but the last dimension as rows."""
+        rows, cols = x.shape[:-1].numel(), x.shape[-1]
+        try:
+            down, across = (x if x.ndim == 2 else x.view(rows, cols)).stride()
+        except RuntimeError:
+            down, across = 0, 0
+        transposed = down == 1 and (across != 1 or cols == 1)
+        lines, length, pitch, step = (
+            (cols, rows, across, 1) if transposed else (rows, cols, down, across)
+        )
+        if lines == 1:  # torch's stride is then arbitrary, so pick one that suits every kernel
+            pitch = _round_up(length, x.dtype, VECTOR_BYTES)
+        if pitch < length or (length > 1 and step != 1):
+            pitch = 0
+        return cls(
+            name, x.dtype, rows, cols, pitch, transposed, x.data_ptr() % VECTOR_BYTES, x.is_neg()
+        )
+
+    @classmethod
+    def dense(
+        cls,
+        name: str,
+        dtype: torch.dtype,
+        rows: int,
+        cols: int,
+        transposed: bool = False,
+        padded: bool = False,
+    ) -> Self:
+        """Padding aligns its stored rows: to cache lines if they are long, or else to vectors."""
+        x = cls(name, dtype, rows, cols, 0, transposed)
+        lines, length = x.stored_shape
+        unit = LINE if padded and x.has_long_rows else VECTOR_BYTES
+        return replace(x, pitch=_round_up(length, dtype, unit) if padded or lines == 1 else length)
+
+    @property
+    def strides(self) -> tuple[int, int]:
+        return (1, self.pitch) if self.transposed else (self.pitch, 1)
+
+    @property
+    def stored_shape(self) -> tuple[int, int]:
+        return (self.cols, self.rows) if self.transposed else (self.rows, self.cols)
+
+    def stored(self) -> Self:
+        """`w` if this is `w.T`."""
+        rows, cols = self.stored_shape
+        return replace(self, rows=rows, cols=cols, transposed=False)
+
+    def row_major(self) -> Self:
+        """For a kernel that takes no other layout. A single column passes for both."""
+        if not self.transposed:
+            return self
+        pitch = 0 if self.cols > 1 else 1 if self.rows > 1 else self.pitch
+        return replace(self, pitch=pitch, transposed=False)
+
+    @property
+    def alignment(self) -> int:
+        """The largest power of two, up to a cache line, that divides the pitch in bytes."""
+        return math.gcd(self.pitch * self.dtype.itemsize, LINE)
+
+    @property
+    def has_aligned_rows(self) -> bool:
+        return self.offset == 0 and self.alignment >= VECTOR_BYTES
+
+    @property
+    def is_whole_vectors(self) -> bool:
+        """Its stored rows both start and end at multiples of 16 bytes."""
+        return (
+            self.has_aligned_rows and self.stored_shape[1] * self.dtype.itemsize % VECTOR_BYTES == 0
+        )
+
+    @property
+    def has_long_rows(self) -> bool:
+        """Padding them to whole cache lines adds a quarter at most."""
+        return self.stored_shape[1] * self.dtype.itemsize >= 4 * LINE
+
+    def allocate(self, like: torch.Tensor) -> torch.Tensor:
+        """Its memory as a vector, with the last row's padding."""
+        return like.new_empty(self.batch * self.stored_shape[0] * self.pitch, dtype=self.dtype)
+
+
+def _round_up(length: int, dtype: torch.dtype, unit: int) -> int:
+    return length + -length % (unit // dtype.itemsize)

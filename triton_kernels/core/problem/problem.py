@@ -1,0 +1,103 @@
+"""An operation without its data."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import torch
+
+from .operand import Operand
+
+
+@dataclass(frozen=True)
+class Epilogue:
+    """What is fused into a product: C = activation(A @ B + bias). Absent parts are None."""
+
+    bias: Operand | None = None
+    activation: str | None = None
+    preactivation: Operand | None = None
+    """Where to keep the activation's input for the backward pass. It is laid out like C."""
+
+    @property
+    def parts(self) -> list[str]:
+        return [name for name, part in vars(self).items() if part is not None]
+
+    @property
+    def operands(self) -> dict[str, Operand]:
+        return {name: part for name, part in vars(self).items() if isinstance(part, Operand)}
+
+    def constants(self) -> dict[str, object]:
+        present = {f"HAS_{name.upper()}": int(name in self.parts) for name in vars(self)}
+        return present | {"ACTIVATION": self.activation or "identity"}
+
+
+@dataclass(frozen=True)
+class Problem:
+    """C (M×N) from A (M×K) and B (K×N). With one input, such as a transpose's, that is M×N."""
+
+    inputs: tuple[Operand, ...]
+    c: Operand
+    epilogue: Epilogue = Epilogue()
+
+    @classmethod
+    def dense(
+        cls,
+        m: int,
+        n: int,
+        k: int,
+        dtype: torch.dtype,
+        out_dtype: torch.dtype | None = None,
+        layout: str = "nn",
+    ) -> Self:
+        """A product of contiguous matrices. In `layout`, a "t" stands for a transposed one."""
+        a = Operand.dense("a", dtype, m, k, layout[0] == "t")
+        b = Operand.dense("b", dtype, k, n, layout[1] == "t")
+        return cls((a, b), Operand.dense("out", out_dtype or dtype, m, n))
+
+    @classmethod
+    def transposition(cls, rows: int, cols: int, dtype: torch.dtype) -> Self:
+        return cls(
+            (Operand.dense("x", dtype, rows, cols),), Operand.dense("out", dtype, cols, rows)
+        )
+
+    @property
+    def a(self) -> Operand:
+        return self.inputs[0]
+
+    @property
+    def b(self) -> Operand:
+        return self.inputs[-1]
+
+    @cached_property
+    def m(self) -> int:
+        return self.a.rows
+
+    @cached_property
+    def n(self) -> int:
+        return self.b.cols
+
+    @cached_property
+    def k(self) -> int:
+        return self.a.cols
+
+    @cached_property
+    def itemsize(self) -> int:
+        """Of an input's element in shared memory."""
+        return max(x.dtype.itemsize for x in self.inputs)
+
+    @property
+    def operands(self) -> tuple[Operand, ...]:
+        return *self.inputs, self.c, *self.epilogue.operands.values()
+
+    def with_operands(self, operands: Sequence[Operand]) -> Self:
+        count = len(self.inputs)
+        fused: dict[str, Any] = dict(
+            zip(self.epilogue.operands, operands[count + 1 :], strict=True)
+        )
+        return type(self)(tuple(operands[:count]), operands[count], replace(self.epilogue, **fused))
+
+    def constants(self) -> dict[str, object]:
+        """What a kernel is compiled for, under the names that kernels use."""
+        layouts = {"A_TRANSPOSED": int(self.a.transposed), "B_TRANSPOSED": int(self.b.transposed)}
+        return layouts | self.epilogue.constants()

@@ -1,0 +1,1 @@
+"""Choosing a kernel, its config and the copies. Nothing is timed, and no GPU is needed."""

@@ -1,0 +1,94 @@
+"""The kernels behind one back end's public functions, and the choice among them."""
+
+import operator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import torch
+
+from ..plan import Config, Kernel, Plan
+from ..problem import Device, Problem
+from .copies import Pads, possible_pads, staged, with_copies
+from .model import CostModel
+
+SMALLEST_SPLIT_PRECISION = (32, 32, 512)
+"""Narrower terms would be mostly padding. With a shorter K, the tensor cores' truncation can err
+more than the CUDA cores' rounding.
+"""
+
+
+class Route(NamedTuple):
+    kernel: Kernel
+    precisions: tuple[str, ...] = ("ieee", "split")
+    smallest: tuple[int, int, int] = (0, 0, 0)
+    """M, N and K."""
+
+    def serves(self, problem: Problem, precision: str) -> bool:
+        is_large_enough = all(map(operator.ge, (problem.m, problem.n, problem.k), self.smallest))
+        return (
+            precision in self.precisions
+            and problem.a.dtype in self.kernel.dtypes
+            and is_large_enough
+        )
+
+
+class _Prediction(NamedTuple):
+    microseconds: float
+    kernel: Kernel
+    config: Config
+    pads: Pads = ()
+
+
+@dataclass(frozen=True)
+class Library:
+    routes: Sequence[Route]
+    """In order of preference."""
+    pad: Kernel
+    transpose: Kernel
+
+    def select(self, problem: Problem, device: Device, precision: str = "ieee") -> Plan:
+        """For a non-empty product in any layout. Takes the first route that can do it, or if the
+        cost model knows that one, the fastest of those that it knows, with the padding that pays.
+        """
+        if problem.a.dtype != torch.float32:
+            precision = "ieee"
+        refusal = "no kernel takes these inputs"
+        predictions: list[_Prediction] = []
+        for kernel in (route.kernel for route in self.routes if route.serves(problem, precision)):
+            try:
+                if isinstance(kernel.choose_config, CostModel):
+                    predictions += _predictions(kernel, kernel.choose_config, problem, device)
+                elif not predictions:
+                    return self.plan(kernel, problem, device)
+            except ValueError as error:
+                refusal = str(error)
+        if not predictions:
+            raise ValueError(refusal)  # the last route's, which is the most portable
+        _, kernel, config, pads = min(predictions, key=lambda prediction: prediction.microseconds)
+        return self.plan(kernel, problem, device, config, pads)
+
+    def plan(
+        self,
+        kernel: Kernel,
+        problem: Problem,
+        device: Device,
+        config: Config | None = None,
+        pads: Pads = (),
+    ) -> Plan:
+        """With the copies that this kernel needs, and those in `pads`."""
+        return with_copies(
+            kernel.plan(staged(problem, kernel.needs, pads), device, config), problem, self.pad
+        )
+
+
+def _predictions(
+    kernel: Kernel, model: CostModel, problem: Problem, device: Device
+) -> Iterator[_Prediction]:
+    plain = kernel.accept(staged(problem, kernel.needs), device)
+    unpadded, config = model.best(plain, device)
+    yield _Prediction(unpadded, kernel, config)
+    for pads in filter(any, possible_pads(plain)):
+        if (copying := model.padding(plain, pads, device)) < unpadded / 2:  # the most it can save
+            multiplying, config = model.best(staged(problem, kernel.needs, pads), device)
+            yield _Prediction(copying + multiplying, kernel, config, pads)

@@ -1,0 +1,173 @@
+"""What a config has to do on a problem, in the quantities that the cost model puts prices on."""
+
+from typing import NamedTuple
+
+from ..plan import Config
+from ..problem import LINE, Device, Problem, ceil_div
+from ..problem.device import GPC_SMS
+from .sharing import Slabs, at_random, in_tile_order
+
+_TILE_AREA = 256 * 128
+_SLAB_BYTES = (256 + 128) * 64 * 2
+_SECTOR = 32
+_CACHED_BYTES = 16 << 20  # a copy of up to this size stays in the L2
+_FORGOTTEN_BYTES = 25e6  # after a wave has read this much, the L2 holds nothing of the one before
+_STEADY_SLABS = 0.7  # for each SM; with more under way, blocks drift apart
+_DRIFTED_K = 12000
+
+
+class Work(NamedTuple):
+    """Sizes are in units of the largest tile, and of its slabs."""
+
+    waves: float
+    steps: float
+    """Of a block, for one tile."""
+    busy: float
+    """The share of the SMs that work."""
+    scattered: float
+    """The idle share, if PDL starts the next kernel there, and so unevenly over the GPCs."""
+    stranded: float
+    """The idle share of several waves."""
+    stages: float
+    mma: float
+    """This and the next eleven are for one step."""
+    operand_reads: float
+    slab: float
+    loaded_a: float
+    """What the block takes from the L2: not its padding, nor what another block sends."""
+    loaded_b: float
+    off_line: float
+    """This and the next: the part of both whose rows start inside a line, or inside a sector."""
+    off_sector: float
+    overhang_a: float
+    """This and the next: what the TMA fills with zeros, in the tiles that others wait for."""
+    overhang_b: float
+    in_gpc: float
+    """This and the next two: the different slabs that a GPC asks for, for each SM."""
+    in_gpc_off_line: float
+    in_gpc_off_sector: float
+    accumulators: float
+    stored: float
+    """Those that lie inside C."""
+    read_us: float
+    """This and the next three: for the bytes to pass once at DRAM's full rate."""
+    reread_us: float
+    write_us: float
+    partials_us: float
+    reads_off_line: float
+    narrow_reads: float
+    """One row of tiles reads a row-major B in pieces this much shorter than DRAM likes."""
+    drifting_reads: float
+    """It reads the two parts of a line at different times."""
+    stores_off_sector: float
+    splits: float
+    is_split: float
+    shares_a: float
+    shares_b: float
+    cluster: float
+    """Its other blocks."""
+    is_crowded: float
+    """Its clusters fit only by putting two blocks on some SMs."""
+    has_two_parts: float
+    has_three_warpgroups: float
+    lacks_pdl: float
+    starts_late: float
+    """With PDL, some of its blocks find no room until the kernel before has ended."""
+
+
+class Copies(NamedTuple):
+    launches: float
+    cached_us: float
+    """This and the next: for the bytes to pass once at DRAM's full rate."""
+    uncached_us: float
+
+
+def work_of(
+    problem: Problem, config: Config, device: Device, splits_in_cluster: bool, multicasts: bool
+) -> Work:
+    m, n, k, bm, bn, bk = problem.m, problem.n, problem.k, config.bm, config.bn, config.bk
+    (down, across), splits = config.grid(problem), config.splits
+    a, b, batch, size = problem.a, problem.b, problem.c.batch, problem.itemsize
+    blocks = batch * down * across * splits
+    cluster = config.cluster * (splits if splits_in_cluster else 1)
+    takes_whole_sm = config.pipeline_bytes(size) > device.shared_bytes // 2
+    sms = device.sms_for_clusters_of(cluster)
+    is_crowded = not takes_whole_sm and sms < blocks <= device.sm_count
+    waves = 1 if is_crowded else ceil_div(blocks, sms)
+    busy = blocks / waves / device.sm_count
+
+    free, owned = (bm, bn) if config.swapped else (bn, bm)
+    rows, cols, a_alignment, b_alignment = min(m, bm), min(n, bn), a.alignment, b.alignment
+    with_a, with_b = (config.cluster_n, config.cluster_m) if multicasts else (1, 1)
+    per_row, us_per_byte = bk * size / _SLAB_BYTES, 1e6 / device.memory_bandwidth
+    of_a, of_b = rows / with_a * per_row, cols / with_b * per_row
+    below = min(bm - rows, bm / with_a)
+    beside = min(max(bn - n, -n % 64), bn / with_b) / min(across, waves)
+
+    starts_late = config.dependent_launch and takes_whole_sm and 2 * blocks > sms
+    wave = in_tile_order(blocks / waves / splits, (down, across), config)
+    wave_rows = wave.of_a * bm + wave.of_b * bn
+    reread_rows = max(0, waves * wave_rows - batch * (m + n)) * min(
+        1, wave_rows * k * size / _FORGOTTEN_BYTES
+    )
+    # A second kernel that reduces the splits leaves all SMs free at once.
+    in_order = not splits_in_cluster and not (
+        config.dependent_launch and takes_whole_sm and splits == 1
+    )
+    together = min(GPC_SMS, blocks / waves)
+    if in_order:
+        gpc = in_tile_order(together, (down, across), config)
+    else:
+        gpc = at_random(together, Slabs(wave.of_a * splits, wave.of_b * splits), config, splits)
+    gpc_a, gpc_b = (x * per_row / GPC_SMS for x in (gpc.of_a * rows, gpc.of_b * cols))
+    streams_rows_of_b = down == 1 and not b.transposed
+    drift = max(0, busy * config.stages * cols * per_row - _STEADY_SLABS) * min(1, k / _DRIFTED_K)
+    return Work(
+        waves=waves,
+        steps=ceil_div(ceil_div(k, bk), splits),
+        busy=busy,
+        scattered=(starts_late and waves == 1) * (1 - busy),
+        stranded=(waves > 1) * (1 - busy),
+        stages=config.stages,
+        mma=bm * bn * bk * size / 128 / _TILE_AREA,
+        operand_reads=owned // 64 * (64 + free) * per_row,
+        slab=(bm + bn) * per_row,
+        loaded_a=of_a,
+        loaded_b=of_b,
+        off_line=of_a * (1 - a_alignment / LINE) + of_b * (1 - b_alignment / LINE),
+        off_sector=of_a * (a_alignment < _SECTOR) + of_b * (b_alignment < _SECTOR),
+        overhang_a=below * per_row,
+        overhang_b=beside * per_row,
+        in_gpc=gpc_a + gpc_b,
+        in_gpc_off_line=gpc_a * (1 - a_alignment / LINE) + gpc_b * (1 - b_alignment / LINE),
+        in_gpc_off_sector=gpc_a * (a_alignment < _SECTOR) + gpc_b * (b_alignment < _SECTOR),
+        accumulators=bm * bn / _TILE_AREA,
+        stored=rows * cols / _TILE_AREA,
+        read_us=batch * (m + n) * k * size * us_per_byte,
+        reread_us=reread_rows * k * size * us_per_byte,
+        write_us=batch * m * n * problem.c.dtype.itemsize * us_per_byte,
+        partials_us=(splits > 1) * splits * batch * m * n * 4 * us_per_byte,
+        reads_off_line=1 - (m * a_alignment + n * b_alignment) / (m + n) / LINE,
+        narrow_reads=(streams_rows_of_b and bn <= 128) * 64 / bn,
+        drifting_reads=(streams_rows_of_b and b_alignment < LINE) * drift,
+        stores_off_sector=n * problem.c.dtype.itemsize % _SECTOR > 0,
+        splits=splits,
+        is_split=splits > 1,
+        shares_a=with_a > 1,
+        shares_b=with_b > 1,
+        cluster=cluster - 1,
+        is_crowded=is_crowded,
+        has_two_parts=bm & (bm - 1) > 0,
+        has_three_warpgroups=config.warps == 12,
+        lacks_pdl=not config.dependent_launch,
+        starts_late=starts_late,
+    )
+
+
+def copies_of(problem: Problem, pads: tuple[bool, ...], device: Device) -> Copies:
+    size = sum(
+        pad * x.batch * x.rows * x.cols * x.dtype.itemsize
+        for pad, x in zip(pads, problem.inputs, strict=True)
+    )
+    cached, us_per_byte = min(size, _CACHED_BYTES), 1e6 / device.memory_bandwidth
+    return Copies(sum(pads), cached * us_per_byte, (size - cached) * us_per_byte)

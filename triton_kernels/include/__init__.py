@@ -1,0 +1,1 @@
+"""Device functions that both the lessons and the library use."""

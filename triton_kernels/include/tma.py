@@ -1,0 +1,48 @@
+"""TMA descriptors. They are made on the host, so kernels need no scratch memory or allocator."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import triton
+import triton.language as tl
+from triton.tools.tensor_descriptor import TensorDescriptor
+
+from ..core.plan import Plan
+from ..core.problem import Operand
+
+Make = Callable[[Any, list[int], list[int], list[int]], object]
+
+
+@dataclass(frozen=True)
+class Descriptor:
+    """Of an operand as it is stored. `box` is given as for the operand itself."""
+
+    operand: Operand
+    box: tuple[int, int]
+    make: Make = TensorDescriptor
+
+    def over(self, data: object) -> object:
+        x = self.operand
+        box = self.box[::-1] if x.transposed else self.box
+        return self.make(data, list(x.stored_shape), [x.pitch, 1], list(box))
+
+
+def slab_descriptors(plan: Plan, make: Make = TensorDescriptor) -> tuple[Descriptor, Descriptor]:
+    """Of A and of B, with boxes that are one step's slabs."""
+    config, (a, b) = plan.config, plan.problem.inputs
+    return Descriptor(a, (config.bm, config.bk), make), Descriptor(b, (config.bk, config.bn), make)
+
+
+@triton.jit
+def load_slab(
+    x: tl.tensor_descriptor, top: tl.tensor, left: tl.tensor, TRANSPOSED: tl.constexpr
+) -> tl.tensor:
+    """The transpose moves nothing: wgmma reads either layout."""
+    return x.load([left, top]).T if TRANSPOSED else x.load([top, left])
+
+
+@triton.jit
+def depth(a: tl.tensor_descriptor, A_TRANSPOSED: tl.constexpr) -> tl.tensor:
+    """K."""
+    return a.shape[0] if A_TRANSPOSED else a.shape[1]

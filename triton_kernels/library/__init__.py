@@ -1,0 +1,1 @@
+"""The kernels behind the public functions: tuned, and with the fused epilogue. Not public."""

@@ -1,0 +1,229 @@
+"""16-bit inputs on Hopper: persistent and warp-specialized, with swapped operands, a deferred
+epilogue and PDL. The cost model chooses the tile, the cluster and the switches.
+
+In Gluon, because plain Triton cannot keep two dots in flight across tiles.
+"""
+
+from dataclasses import replace
+
+from triton.experimental import gluon
+from triton.experimental.gluon import language as gl
+from triton.experimental.gluon.language.nvidia import hopper
+from triton.experimental.gluon.language.nvidia.hopper import mbarrier, tma
+
+from ..core.plan import Plan
+from ..core.plan.needs import TMA_LOADS, fusing, in_any_layout
+from ..core.plan.schedules import persistent
+from ..core.select.candidates import two_part_tiles
+from ..core.select.model import CostModel
+from ..gemm.s23_fitted_tiles import parts_of_a
+from ..include.chunks import CHUNK_ROWS, chunks_of
+from ..include.dependent_launch import await_earlier_kernels
+from ..include.gluon_pipeline import (
+    advance,
+    new_barriers,
+    new_slabs,
+    release,
+    start_copy,
+    swizzled_descriptor,
+    transposed_if,
+    wgmma_layout,
+)
+from ..include.tile_order import grouped_order
+from ..include.tma import Descriptor
+from ..runtime import TritonCall, call, triton_kernel
+from .edge_tiles import corner_inside
+from .epilogue import Epilogue
+from .swapped_epilogue import finish_chunk, place_of
+
+
+@gluon.jit
+def _corner(
+    index: gl.tensor, c: Epilogue, grid: gl.tuple, C: gl.constexpr
+) -> tuple[gl.tensor, gl.tensor]:
+    row, col = grouped_order(index, grid[0], grid[1], C.GROUP_M)
+    top, left = corner_inside(row, col, c, C.BM, C.BN, C.A_TRANSPOSED)
+    return top, left
+
+
+@gluon.jit
+def _produce(
+    pipeline: gl.tuple,
+    a_parts: gl.tuple,
+    b: tma.tensor_descriptor,
+    c: Epilogue,
+    grid: gl.tuple,
+    first: gl.tuple,
+    C: gl.constexpr,
+) -> None:
+    a_slabs, b_slabs, full, empty = pipeline
+    rows, cols, steps = grid
+    slot, phase = 0, 0
+    top, left = first
+    await_earlier_kernels(C.DEPENDENT_LAUNCH)
+    for index in range(gl.program_id(0), rows * cols, gl.num_programs(0)):
+        for k in range(0, steps * C.BK, C.BK):
+            mbarrier.wait(empty.index(slot), phase ^ 1)
+            landed = full.index(slot)
+            mbarrier.expect(landed, (C.BM + C.BN) * C.BK * 2)
+            for part in gl.static_range(len(a_parts)):
+                row = top + part * a_parts[0].block_shape[C.A_TRANSPOSED]
+                start_copy(a_parts[part], row, k, landed, a_slabs[part].index(slot), C.A_TRANSPOSED)
+            for group in gl.static_range(len(b_slabs)):
+                slab = b_slabs[group].index(slot)
+                start_copy(b, k, left + 64 * group, landed, slab, C.B_TRANSPOSED)
+            slot, phase = advance(slot, phase, full.shape[0])
+        top, left = _corner(index + gl.num_programs(0), c, grid, C)
+
+
+@gluon.jit
+def _multiply(
+    a_slabs: gl.tuple,
+    b_slab: gl.tensor,
+    slot: gl.tensor,
+    accs: gl.tuple,
+    add: gl.tensor,
+    C: gl.constexpr,
+) -> gl.tuple:
+    """Starts a step, and waits for the one before."""
+    started: gl.tuple = ()
+    for part in gl.static_range(len(accs)):
+        a_slab = transposed_if(a_slabs[part].index(slot), not C.A_TRANSPOSED)
+        started += (hopper.warpgroup_mma(b_slab, a_slab, accs[part], use_acc=add, is_async=True),)
+    return [hopper.warpgroup_mma_init(hopper.warpgroup_mma_wait(len(accs), (x,))) for x in started]
+
+
+@gluon.jit
+def _consume(
+    pipeline: gl.tuple,
+    c: Epilogue,
+    maps: gl.tuple,
+    grid: gl.tuple,
+    GROUP: gl.constexpr,
+    C: gl.constexpr,
+) -> None:
+    a_slabs, b_slabs, full, empty = pipeline
+    rows, cols, steps = grid
+    c_map, preactivation_map = maps
+    stores = c_map, preactivation_map, None if c_map is None else new_slabs(c_map, 2)
+
+    results = [_zeros(slabs.shape[1 + C.A_TRANSPOSED]) for slabs in a_slabs]
+    held = chunks_of(results[0])[: C.HELD]
+    slot, phase, previous_slot, turn = 0, 0, 0, gl.to_tensor(0)
+    await_earlier_kernels(C.DEPENDENT_LAUNCH)
+    place = place_of(c, gl.to_tensor(0), gl.to_tensor(0))
+    for index in range(gl.program_id(0), rows * cols, gl.num_programs(0)):
+        top, left = _corner(index, c, grid, C)
+        accs = [hopper.warpgroup_mma_init(x) for x in results]
+        for step in range(steps):
+            mbarrier.wait(full.index(slot), phase)
+            b_slab = transposed_if(b_slabs[GROUP].index(slot), not C.B_TRANSPOSED)
+            accs = _multiply(a_slabs, b_slab, slot, accs, step > 0, C)
+            release(empty, previous_slot, step > 0)
+            previous_slot = slot
+            slot, phase = advance(slot, phase, full.shape[0])
+            for chunk in gl.static_range(C.HELD):  # of the tile before, during this step
+                if (step == chunk) & (index != gl.program_id(0)):
+                    turn = finish_chunk(
+                        c, stores, turn, place, chunk, held[chunk], C.ALIGNED_OUTPUT
+                    )
+
+        place = place_of(c, top, left + 64 * GROUP)
+        results = [hopper.warpgroup_mma_wait(0, (x,)) for x in accs]
+        release(empty, previous_slot)
+        chunks = chunks_of(results[0]) + (chunks_of(results[1]) if len(results) > 1 else ())
+        for chunk in gl.static_range(C.HELD, len(chunks)):
+            turn = finish_chunk(c, stores, turn, place, chunk, chunks[chunk], C.ALIGNED_OUTPUT)
+        held = chunks[: C.HELD]
+
+    for chunk in gl.static_range(C.HELD):
+        turn = finish_chunk(c, stores, turn, place, chunk, held[chunk], C.ALIGNED_OUTPUT)
+    if c_map is not None:
+        tma.store_wait(0)
+
+
+@gluon.jit
+def _zeros(ROWS: gl.constexpr) -> gl.tensor:
+    return gl.zeros((64, ROWS), gl.float32, wgmma_layout(ROWS))
+
+
+@gluon.jit(do_not_specialize=["rows", "cols", "steps"])
+def gemm_fitted_tiles(
+    a: tma.tensor_descriptor,
+    a_lower: tma.tensor_descriptor,
+    b: tma.tensor_descriptor,
+    c: Epilogue,
+    c_map: tma.tensor_descriptor,
+    preactivation_map: tma.tensor_descriptor,
+    rows: gl.tensor,
+    cols: gl.tensor,
+    steps: gl.tensor,
+    C: gl.constexpr,
+) -> None:
+    GROUPS: gl.constexpr = C.BN // 64
+    maps, grid = (c_map, preactivation_map), (rows, cols, steps)
+    first = _corner(gl.program_id(0), c, grid, C)  # in the producer, it would follow the wait
+    a_parts = (a,) if a_lower is None else (a, a_lower)
+    a_slabs = [new_slabs(part, C.STAGES) for part in a_parts]
+    b_slabs = [new_slabs(part, C.STAGES) for part in (b, b, b)[:GROUPS]]
+    pipeline = (a_slabs, b_slabs, new_barriers(C.STAGES, 1), new_barriers(C.STAGES, GROUPS))
+
+    # Each warpgroup is a partition of its own, so that none waits for another.
+    gl.warp_specialize(
+        [
+            (_consume, (pipeline, c, maps, grid, 0, C)),
+            (_produce, (pipeline, a_parts, b, c, grid, first, C)),
+            (_consume, (pipeline, c, maps, grid, 1, C)),
+            (_consume, (pipeline, c, maps, grid, 2, C)),
+        ][: 1 + GROUPS],
+        worker_num_warps=[1, 4, 4][:GROUPS],
+        worker_num_regs=[40, 232][:GROUPS] if GROUPS < 3 else [32, 160, 160],
+    )
+
+
+def _held_chunks(plan: Plan, by_tma: bool) -> int:
+    """Those whose epilogue is deferred: as many as fit in the registers beside the accumulators,
+    the addresses and an activation's values.
+    """
+    config, epilogue = plan.config, plan.problem.epilogue
+    registers = 232 if config.warps <= 8 else 160
+    spare = registers - config.bm // 2 - (56 if epilogue.activation or not by_tma else 40)
+    most = 1 if epilogue.preactivation or not by_tma else 2 if epilogue.activation else 4
+    in_upper_part = (1 << (config.bm.bit_length() - 1)) // 32
+    held = min(spare // 16, most, in_upper_part, config.step_count(plan.problem))
+    return max(0, held) if config.defers_stores else 0
+
+
+def _calls(plan: Plan) -> list[TritonCall]:
+    config, problem, aligned = plan.config, plan.problem, plan.problem.c.is_whole_vectors
+    b = Descriptor(problem.b, (config.bk, 64), swizzled_descriptor)
+    # The TMA's stores cost the host a descriptor, which only several waves repay.
+    by_tma = (
+        config.defers_stores and config.bm % 32 == 0 and aligned and problem.c.dtype.itemsize == 2
+    )
+    maps = (
+        Descriptor(x, (CHUNK_ROWS.value, 64), swizzled_descriptor) if by_tma and x else None
+        for x in (problem.c, problem.epilogue.preactivation)
+    )
+    grid = *config.grid(problem), config.step_count(problem)
+    arguments = *parts_of_a(plan, swizzled_descriptor), b, Epilogue.of(plan), *maps, *grid
+    constants = {
+        "WARPS": 4,
+        "CLUSTER_M": 1,
+        "HELD": _held_chunks(plan, by_tma),
+        "ALIGNED_OUTPUT": aligned,
+    }
+    multiply = call(gemm_fitted_tiles, plan, *arguments, **constants)
+    # A program that takes all the registers leaves no room for PDL to start the next kernel.
+    limit = {"maxnreg": 128} if config.warps == 4 and config.bm <= 128 else {}
+    # There is no multicast, but the L2 answers a GPC's SMs together if they ask for one slab.
+    return [replace(multiply, options={**multiply.options, **limit}, cluster=config.cluster_m)]
+
+
+FITTED_TILES = triton_kernel(
+    gemm_fitted_tiles,
+    fusing(in_any_layout(TMA_LOADS)),
+    CostModel("triton.fitted_tiles", two_part_tiles, multicasts=False),
+    schedule=persistent,
+    calls=_calls,
+)

@@ -1,0 +1,61 @@
+"""Off Hopper, and for fp32 without Gluon: the plain `tl.dot` main loop, with the fused epilogue."""
+
+from dataclasses import replace
+
+import triton
+import triton.language as tl
+
+from ..core.plan import Config, Kernel
+from ..core.plan.needs import (
+    CP_ASYNC,
+    FP32,
+    FP32_CP_ASYNC,
+    TENSOR_CORES,
+    Needs,
+    fusing,
+    in_any_layout,
+)
+from ..core.select.heuristics import best_fit
+from ..gemm.s03_shared_tiling import main_loop
+from ..include.matrix import Matrix
+from ..include.tile_order import grouped_order, hilbert_order, row_major_order
+from ..runtime import triton_kernel
+from .epilogue import Epilogue, finish, fused_matrices
+
+
+@triton.jit
+def gemm_tiled(
+    a: Matrix,
+    b: Matrix,
+    c: Epilogue,
+    BM: tl.constexpr,
+    BN: tl.constexpr,
+    BK: tl.constexpr,
+    GROUP_M: tl.constexpr,
+    HILBERT: tl.constexpr,
+) -> None:
+    if GROUP_M > 1:
+        row, col = grouped_order(
+            tl.program_id(0), tl.cdiv(c.rows, BM), tl.cdiv(c.cols, BN), GROUP_M
+        )
+    else:
+        order: tl.constexpr = hilbert_order if HILBERT else row_major_order
+        row, col = order(tl.program_id(0), tl.cdiv(c.rows, BM), tl.cdiv(c.cols, BN))
+    rows, cols = row * BM + tl.arange(0, BM), col * BN + tl.arange(0, BN)
+    acc = main_loop(a, b, rows, cols, BK)
+    finish(c, rows[:, None], cols[None, :], acc)
+
+
+def _tiled(name: str, needs: Needs, *configs: Config) -> Kernel:
+    return triton_kernel(gemm_tiled, fusing(needs), best_fit(*configs), fused_matrices, name=name)
+
+
+_HALVES = Config(bm=256, bn=128, bk=64, warps=8, stages=3, group_m=8)
+_FP32 = Config(bm=64, bn=128, bk=32, warps=4), Config(bm=64, bn=64, bk=16, warps=4)
+
+SWIZZLED_ORDER = _tiled(
+    "swizzled_order", in_any_layout(CP_ASYNC), _HALVES, replace(_HALVES, bm=128, bk=32, warps=4)
+)
+WMMA = _tiled("wmma", TENSOR_CORES, Config(128, 128, 64, warps=4), Config(64, 64, 32, warps=4))
+PIPELINED = _tiled("pipelined", FP32_CP_ASYNC, *(replace(x, stages=3, hilbert=True) for x in _FP32))
+REGISTER_TILE_2D = _tiled("register_tile_2d", FP32, *_FP32)

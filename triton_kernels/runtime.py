@@ -1,0 +1,173 @@
+"""Triton functions as kernels. Planning and compiling a call need no GPU."""
+
+import copy
+import functools
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import triton
+from triton.language import constexpr
+from triton.runtime.errors import OutOfResources
+
+from .compat import why_no_gluon
+from .core.functions.standalone import StandaloneMatmul, StandaloneTranspose
+from .core.launch import Binding, Tensors
+from .core.plan import ChooseConfig, Kernel, Plan
+from .core.plan.needs import DATA_MOVEMENT, Needs
+from .core.plan.plan import Scheduler
+from .core.plan.schedules import data_parallel
+from .core.problem import Device, Operand
+from .include.matrix import Matrix
+from .include.tma import Descriptor
+
+
+@dataclass(frozen=True)
+class TritonCall:
+    function: Any
+    programs: int
+    arguments: tuple[Any, ...]
+    options: Mapping[str, object]
+    device: Device
+    cluster: int = 1
+    """So many programs start as one cluster, in one GPC. They are not told of it."""
+
+    def compile(self) -> Any:
+        arguments = _resolved(self.arguments, _Pointer)
+        return self.function.warmup(*arguments, grid=(self.programs,), **self._all_options())
+
+    def run(self, tensors: Tensors) -> None:
+        arguments = _resolved(self.arguments, lambda x: tensors[x.name])
+        try:
+            if self.cluster == 1:
+                self.function[(self.programs,)](*arguments, **self._all_options())
+            else:
+                kernel, grid = self._loaded()
+                kernel[grid](*arguments, *self._constants())
+        except OutOfResources as error:
+            raise ValueError(str(error)) from error
+
+    def bind(self) -> Binding:
+        """Calling the compiled kernel skips Triton's search for it, most of a launch's cost."""
+        (kernel, grid), hooks = self._loaded(), triton.knobs.runtime
+        pointers: dict[str, _Pointer] = {}
+        resolved = _resolved(self.arguments, lambda x: pointers.setdefault(x.name, _Pointer(x)))
+        arguments = *resolved, *self._constants()
+        runner, launcher = kernel[grid], functools.partial(kernel.run, *grid)
+        unhooked = kernel.function, kernel.packed_metadata, None, None, None, *arguments
+
+        def start(stream: int) -> None:
+            if getattr(hooks.launch_enter_hook, "calls", hooks.launch_enter_hook):  # a profiler's
+                runner(*arguments, stream=stream)
+            else:
+                launcher(stream, *unhooked)
+
+        setters = [(name, functools.partial(setattr, x, "address")) for name, x in pointers.items()]
+        return Binding(setters, start)
+
+    def _loaded(self) -> tuple[Any, tuple[int, int, int]]:
+        """The compiled kernel, and its grid."""
+        kernel, grid = self.compile(), (self.programs // self.cluster, 1, 1)
+        kernel[grid]  # loads it
+        if self.cluster > 1:  # `num_ctas` would also spread each program over the cluster
+            kernel = copy.copy(kernel)
+            warps, _, shared_bytes = kernel.packed_metadata
+            kernel.packed_metadata = warps, self.cluster, shared_bytes
+        return kernel, grid
+
+    def _constants(self) -> list[object]:
+        return [self.options[name] for name in self.function.arg_names[len(self.arguments) :]]
+
+    def _all_options(self) -> dict[str, object]:
+        # An older target than the GPU's own also runs.
+        return {**self.options, "arch": f"sm{self.device.capability}"}
+
+
+class _Pointer:
+    """As much of a tensor as Triton asks for."""
+
+    def __init__(self, operand: Operand) -> None:
+        self.dtype, self.address = operand.dtype, operand.offset
+
+    def data_ptr(self) -> int:
+        return self.address
+
+
+def _resolved(argument: Any, pointer_to: Callable[[Operand], object]) -> Any:
+    if isinstance(argument, Operand):
+        return pointer_to(argument)
+    if isinstance(argument, Descriptor):
+        return argument.over(pointer_to(argument.operand))
+    if isinstance(argument, tuple):
+        return getattr(argument, "_make", tuple)(_resolved(x, pointer_to) for x in argument)
+    return argument
+
+
+class _Constants(str):
+    """Attributes on a string, because Triton hashes a constant, makes a name from how it prints,
+    and gives it to a user's compile hooks as JSON.
+    """
+
+    def __new__(cls, values: Mapping[str, object]) -> Self:
+        self = super().__new__(cls, "_".join(map(str, values.values())))
+        vars(self).update({name: constexpr(value) for name, value in values.items()})
+        return self
+
+    def __repr__(self) -> str:
+        return str(self)
+
+
+def call(
+    function: Any, plan: Plan, *arguments: object, blocks: int = 0, **changes: Any
+) -> TritonCall:
+    """The function takes `arguments`, then whichever of the plan's constants it names. One that
+    hands them on to several roles takes them all as one, `C`.
+    """
+    constants: dict[str, Any] = plan.constants() | changes
+    constants["C"] = _Constants(constants)
+    options = {name: constants[name] for name in function.arg_names if name in constants}
+    options |= {
+        "num_warps": constants["WARPS"],
+        "num_stages": constants["STAGES"],
+        "num_ctas": constants["CLUSTER_M"],
+        "launch_pdl": bool(constants["DEPENDENT_LAUNCH"]),
+    }
+    programs = (blocks or plan.blocks) // constants["CLUSTER_M"]
+    return TritonCall(function, programs, arguments, options, plan.device)
+
+
+def matrices(plan: Plan) -> tuple[Matrix, ...]:
+    return tuple(map(Matrix.of, plan.problem.operands))
+
+
+def triton_kernel(
+    function: Any,
+    needs: Needs,
+    choose_config: ChooseConfig,
+    arguments: Callable[[Plan], Sequence[object]] = matrices,
+    *,
+    schedule: Scheduler = data_parallel,
+    calls: Callable[[Plan], Sequence[TritonCall]] | None = None,
+    name: str = "",
+) -> Kernel:
+    """`calls` replaces `arguments` where one call with the plan's constants will not do."""
+    return Kernel(
+        name or function.__name__.removeprefix("gemm_").removeprefix("transpose_"),
+        Path(inspect.getfile(function.fn)),
+        needs,
+        choose_config,
+        calls or (lambda plan: [call(function, plan, *arguments(plan))]),
+        schedule,
+        functools.partial(why_no_gluon, function),
+    )
+
+
+def gemm_stage(*kernel: Any, **options: Any) -> StandaloneMatmul[Kernel]:
+    """Takes the arguments of `triton_kernel`."""
+    return StandaloneMatmul(triton_kernel(*kernel, **options))
+
+
+def transpose_stage(function: Any, choose_config: ChooseConfig) -> StandaloneTranspose[Kernel]:
+    return StandaloneTranspose(triton_kernel(function, DATA_MOVEMENT, choose_config))
