@@ -2,10 +2,11 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 NEWEST := .venv-newest/bin
+PARALLEL := $(BIN)/pytest --numprocesses=auto --dist=worksteal
 CUDA_SOURCES = $(shell find cuda_src -name '*.cu' -o -name '*.cuh')
 PUBLISHED = $(sort $(wildcard results/*/published.json results/*/survey.json results/*/sweep.jsonl))
 
-.PHONY: env bench test test-newest sanitize published-report lint format
+.PHONY: env bench test test-all test-newest sanitize published-report lint format
 
 env: $(INSTALLED)
 
@@ -20,14 +21,17 @@ bench: env
 	$(BIN)/pytest --benchmark-only $(ARGS)
 
 test: env
-	$(BIN)/pytest $(ARGS)
+	$(PARALLEL) -m 'not exhaustive' $(ARGS)
+
+test-all: env
+	$(PARALLEL) $(ARGS)
 
 # torch goes in first and brings its own Triton. Asked for both, pip may settle for an older torch.
 test-newest:
 	$(PYTHON) -m venv .venv-newest
 	$(NEWEST)/python -m pip install --upgrade torch
-	$(NEWEST)/python -m pip install --editable . pytest-benchmark nvidia-ml-py hypothesis
-	$(NEWEST)/pytest tests/api tests/offline/test_dispatch.py $(ARGS)
+	$(NEWEST)/python -m pip install --editable . pytest-benchmark pytest-xdist nvidia-ml-py hypothesis
+	$(NEWEST)/pytest --numprocesses=auto tests/api tests/offline/test_dispatch.py $(ARGS)
 
 sanitize: env
 	$(BIN)/python -m tests.sanitize $(ARGS)
@@ -39,6 +43,7 @@ lint: env
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 	$(BIN)/clang-format --dry-run --Werror $(CUDA_SOURCES)
 
 format: env

@@ -1,26 +1,34 @@
-"""Running pytest as a user does."""
+"""Running pytest on the project."""
 
 import os
 import subprocess
 import sys
-from pathlib import Path
+import tempfile
 
-ROOT = Path(__file__).parent.parent
-PUBLISHED_RUN = ROOT / "results/nvidia-h100-80gb-hbm3/published.json"
-PUBLISHED_SURVEYS = sorted(ROOT.glob("results/*/survey.json"))
-PUBLISHED_SAMPLES = PUBLISHED_RUN.parent / "calibration/samples.csv.gz"
-PUBLISHED_SHORT_SWEEPS = sorted(PUBLISHED_RUN.parent.glob("calibration/sweeps/*.jsonl"))
-RELEASED = ROOT / "tests/offline/released"
+import pytest
+
+from gemm_suite.tuning.isolation import process_context
+from tests.files import ROOT
 
 
 def run_pytest(*arguments, **environment):
+    """In a process of its own, which is spared importing torch."""
     inherited = {name: value for name, value in os.environ.items() if "PYTEST" not in name}
-    return subprocess.run(
-        [sys.executable, "-m", "pytest", "-p", "no:cacheprovider", *map(str, arguments)],
-        cwd=ROOT,
-        env=inherited | environment,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-        check=False,
-    )
+    with tempfile.NamedTemporaryFile("w+", encoding="utf-8") as output:
+        command = ["-p", "no:cacheprovider", *map(str, arguments)]
+        process = process_context().Process(
+            target=_pytest, args=(command, inherited | environment, output.name)
+        )
+        process.start()
+        process.join()
+        return subprocess.CompletedProcess(command, process.exitcode, output.read())
+
+
+def _pytest(arguments, environment, output):
+    os.chdir(ROOT)
+    os.environ.clear()
+    os.environ.update(environment)
+    descriptor = os.open(output, os.O_WRONLY | os.O_APPEND)
+    for stream in (sys.stdout, sys.stderr):
+        os.dup2(descriptor, stream.fileno())
+    sys.exit(int(pytest.main(arguments)))

@@ -1,8 +1,14 @@
+import os
+
 import pytest
 import torch
 from hypothesis import settings
 
 pytest.register_assert_rewrite("tests.operands")
+
+if "PYTEST_XDIST_WORKER" in os.environ:  # each worker has one core
+    torch.set_num_threads(1)
+    os.environ["OMP_NUM_THREADS"] = "1"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")

@@ -29,7 +29,7 @@ def fused(problem, bias=False, activation=None, keeps=False):
     epilogue = Epilogue(
         Operand.dense("bias", problem.a.dtype, 1, problem.n) if bias else None,
         activation,
-        dataclasses.replace(problem.c, name="preactivation") if keeps else None,
+        problem.c._replace(name="preactivation") if keeps else None,
     )
     return dataclasses.replace(problem, epilogue=epilogue)
 
@@ -37,7 +37,7 @@ def fused(problem, bias=False, activation=None, keeps=False):
 def misaligned(problem, alignment):
     """Its inputs' rows start at multiples of so many bytes, and of no more."""
     inputs = (
-        dataclasses.replace(x, pitch=x.pitch + -x.pitch % 128 + alignment // x.dtype.itemsize)
+        x._replace(pitch=x.pitch + -x.pitch % 128 + alignment // x.dtype.itemsize)
         for x in problem.inputs
     )
     return dataclasses.replace(problem, inputs=tuple(inputs))

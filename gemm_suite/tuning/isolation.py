@@ -26,6 +26,13 @@ class CannotStart(RuntimeError):
     """A process failed before it got an item, so no item is to blame."""
 
 
+def process_context() -> Any:
+    """Its processes are forks of one that has imported torch and never touched the GPU."""
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["gemm_suite.tuning.tasks"])
+    return context
+
+
 def run_isolated(
     make_task: Callable[[], Callable[[Item], Result]],
     waiting: deque[Item],
@@ -34,9 +41,11 @@ def run_isolated(
 ) -> Iterator[tuple[Item, Result | Failure]]:
     """Each process makes its task once. The caller may add to `waiting`."""
     while waiting:
-        context: Any = multiprocessing.get_context("spawn")
         pool = ProcessPool(
-            min(processes, len(waiting)), initializer=_start, initargs=[make_task], context=context
+            min(processes, len(waiting)),
+            initializer=_start,
+            initargs=[make_task],
+            context=process_context(),
         )
         running: dict[Future[Any], Item] = {}
         is_sound = True  # a failure may have spoiled its process, so the rest get a new pool
@@ -45,7 +54,8 @@ def run_isolated(
                 while waiting and is_sound and len(running) < processes:
                     item = waiting.popleft()
                     running[pool.schedule(_serve, [item], timeout=seconds_each)] = item
-                for future in wait(running, return_when=FIRST_COMPLETED).done:
+                # It wakes each second, because one of the pool's threads may get the user's Ctrl-C.
+                for future in wait(running, 1, FIRST_COMPLETED).done:
                     answer = _answer(future, seconds_each)
                     is_sound &= not isinstance(answer, Failure)
                     yield running.pop(future), answer

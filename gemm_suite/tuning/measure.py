@@ -2,7 +2,6 @@
 
 import functools
 import itertools
-import multiprocessing
 import random
 import time
 from collections import defaultdict
@@ -22,6 +21,7 @@ from gemm_suite.registry.public import MODELLED
 from gemm_suite.triton_kernels.core.problem import Device, Problem
 from gemm_suite.triton_kernels.core.select.copies import possible_pads, staged
 
+from .isolation import process_context
 from .samples import Sample, problem_of
 from .tasks import GPU
 
@@ -77,7 +77,7 @@ def worth_timing(problem: Problem, device: Device) -> Iterator[Sample]:
 
 def measure(samples: Sequence[Sample]) -> Iterator[Sample]:
     """Yields them with measured times. Other processes compile ahead of the GPU."""
-    pool = ProcessPoolExecutor(max(1, compile_jobs() - 2), multiprocessing.get_context("spawn"))
+    pool = ProcessPoolExecutor(max(1, compile_jobs() - 2), process_context())
     try:
         for sample in pool.map(_compile, samples):
             yield sample._replace(microseconds=_check_and_time(sample))

@@ -11,7 +11,7 @@ import torch
 import gemm_suite
 from gemm_suite.triton_kernels.compat import import_kernel
 from tests.api.conftest import PACKAGES, on_a_gpu
-from tests.command import RELEASED
+from tests.files import RELEASED
 from tests.operands import assert_exact, exact_linear
 
 SURFACE = json.loads((RELEASED / "surface.json").read_bytes())

@@ -10,7 +10,7 @@ from gemm_suite.analysis.sweep.saved import Timed, load_sweep
 from gemm_suite.measuring.profiling.ncu import ProfileError, find_ncu
 from gemm_suite.triton_kernels.core.select.model import load_prices
 from gemm_suite.tuning import samples
-from tests.command import ROOT
+from tests.files import ROOT
 from tests.gpu.requirements import this_device
 
 

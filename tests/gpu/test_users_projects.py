@@ -4,7 +4,7 @@ import shutil
 import subprocess
 import sys
 
-from tests.command import ROOT
+from tests.files import ROOT
 
 TRAIN_WITH_THE_COPY = """
 import sys, torch

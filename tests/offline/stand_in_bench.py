@@ -10,7 +10,7 @@ from gemm_suite.analysis.inspection.architectures import H100
 from gemm_suite.measuring import session
 from gemm_suite.measuring.bench import Trial
 from gemm_suite.measuring.timing import PairedTiming
-from tests.command import PUBLISHED_RUN
+from tests.files import PUBLISHED_RUN
 
 SECONDS = {"cuda": 1e-4, "triton": 4e-4, "cublas": 2e-4}
 SLOWDOWN_AT_THE_CAP = 1.5

@@ -1,16 +1,21 @@
-"""A sweep's tasks with no compiler and no GPU. $MISHAPS says what goes wrong for which config."""
+"""A sweep's tasks with no compiler and no GPU. mishaps.json says what goes wrong."""
 
 import json
+import multiprocessing
 import os
 import signal
 import time
+from pathlib import Path
 
 from gemm_suite.measuring.check import WrongResult
 from gemm_suite.tuning.tasks import Figures, Fits
 
+FOLDER = Path("..")
+"""Beside the folder in which the sweep runs."""
+
 
 def mishap(point):
-    return json.loads(os.environ.get("MISHAPS", "{}")).get(str(point))
+    return json.loads((FOLDER / "mishaps.json").read_text()).get(str(point))
 
 
 class Compiler:
@@ -23,7 +28,7 @@ class Compiler:
 
 class Timer:
     def __init__(self, shape, pairs=3):
-        if "NO_MEMORY" in os.environ:
+        if mishap("start"):
             raise MemoryError("the shape does not fit")
         self._is_poisoned = False
 
@@ -35,9 +40,9 @@ class Timer:
         if mishap(point) == "crash":
             os.kill(os.getpid(), signal.SIGKILL)
         if mishap(point) == "interrupt":
-            os.kill(os.getppid(), signal.SIGINT)
+            os.kill(multiprocessing.parent_process().pid, signal.SIGINT)
         if mishap(point) in ("hang", "interrupt"):
             time.sleep(600)
-        with open(os.environ["TIMED_LOG"], "a") as log:  # noqa: PTH123
+        with (FOLDER / "timed.log").open("a") as log:
             print(point, file=log)
         return Figures(1e-4 * point.config.stages, 2 / point.config.stages, 1e-7)

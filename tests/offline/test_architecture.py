@@ -13,7 +13,7 @@ from gemm_suite.registry.stages import STAGES, TRANSPOSES
 from gemm_suite.triton_kernels.core.plan import Config
 from gemm_suite.triton_kernels.core.problem import Operand, Problem
 from gemm_suite.triton_kernels.core.select.model import CostModel
-from tests.command import ROOT
+from tests.files import ROOT
 from tests.routes import FUSING, ROUTES, fused, why_not
 
 TAUGHT_IN = {
@@ -111,7 +111,7 @@ def test_fixing_a_field_changes_one_plan_and_not_the_kernel():
 
 
 def batched(problem, batch):
-    return problem.with_operands([dataclasses.replace(x, batch=batch) for x in problem.operands])
+    return problem.with_operands([x._replace(batch=batch) for x in problem.operands])
 
 
 def test_batches_and_mixed_types_are_refused_by_kernels_that_lack_them():

@@ -2,7 +2,8 @@ import pytest
 
 from gemm_suite.analysis.runs import load_run
 from gemm_suite.analysis.sources import kernel_sources_digest
-from tests.command import PUBLISHED_RUN, PUBLISHED_SURVEYS, ROOT, run_pytest
+from tests.command import run_pytest
+from tests.files import PUBLISHED_RUN, PUBLISHED_SURVEYS, ROOT
 
 
 def run(*arguments):

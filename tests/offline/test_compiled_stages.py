@@ -16,9 +16,18 @@ from gemm_suite.cuda.sources import CUDA_SRC
 from gemm_suite.registry.stages import STAGES, TRANSPOSES
 from gemm_suite.triton_kernels.core.plan.needs import in_any_layout
 from gemm_suite.triton_kernels.core.problem import Problem
+from tests.marks import exhaustive, quick_among, quick_if
 from tests.routes import compile_for, why_not
 
 BACKENDS = ("cuda", "triton")
+QUICK = (
+    "shared_tiling",
+    "mma_sync",
+    "multistage",
+    "warp_specialized",
+    "split_k",
+    "dependent_launch",
+)
 
 
 def cube(dtype, out_dtype=None, b_transposed=False, side=4096):
@@ -45,7 +54,8 @@ def claims():
                 types = f"{problem.a.dtype}-{problem.c.dtype}".replace("torch.", "")
                 layout = "nt" if problem.b.transposed else "nn"
                 label = f"{name}-{backend}-{device.arch}-{types}-{layout}"
-                yield pytest.param(stage, backend, problem, device, id=label)
+                is_quick = name in QUICK and device == H100 and problem == problems[0]
+                yield quick_if(is_quick, stage, backend, problem, device, id=label)
 
 
 @pytest.mark.parametrize(("stage", "backend", "problem", "device"), list(claims()))
@@ -64,9 +74,9 @@ def test_compiles_fits_and_has_the_instructions_of_its_entry(stage, backend, pro
         assert not re.search(r"\b(STL|LDL)\b", loop)
 
 
-@pytest.mark.parametrize("device", DEVICES, ids=lambda device: device.arch)
+@pytest.mark.parametrize("device", quick_among(DEVICES, H100), ids=lambda device: device.arch)
 @pytest.mark.parametrize("backend", BACKENDS)
-@pytest.mark.parametrize("name", TRANSPOSES)
+@pytest.mark.parametrize("name", quick_among(TRANSPOSES, "vectorized"))
 def test_a_transpose_does_too(name, backend, device):
     stage = TRANSPOSES[name]
     for dtype in (torch.float16, torch.float32):
@@ -84,7 +94,9 @@ def assert_as_claimed(compiled, stage, backend, device, stack_bytes=0):
         assert max(stacks) <= stack_bytes, "registers spill"
 
 
-@pytest.mark.parametrize("name", [n for n, stage in STAGES.items() if stage.cuda.needs.hopper_only])
+@pytest.mark.parametrize(
+    "name", quick_among([n for n, stage in STAGES.items() if stage.cuda.needs.hopper_only], *QUICK)
+)
 def test_ptxas_neither_serializes_wgmma_nor_ignores_setmaxnreg(name):
     gemm = STAGES[name].cuda
     log = gemm.plan(cube(gemm.dtypes[0]), H100).calls()[0].compile().log
@@ -94,6 +106,7 @@ def test_ptxas_neither_serializes_wgmma_nor_ignores_setmaxnreg(name):
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
+@exhaustive
 def test_no_twin_is_an_alias_of_another(backend):
     twins = [
         k for k in gemm_suite.kernels() if k.backend == backend and k.stage not in PUBLIC_STAGES
@@ -112,6 +125,7 @@ def test_no_twin_is_an_alias_of_another(backend):
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
+@exhaustive
 def test_depth_sets_the_size_of_the_ring(backend):
     gemm, problem = getattr(STAGES["multistage"], backend), cube(torch.float16)
     rings = [compile_for(gemm, problem, H100, stages=n) for n in (2, 3, 4)]
@@ -138,6 +152,7 @@ def test_impossible_configs_are_refused_with_the_rule():
         ("pipelined", "triton", "cp.async.cg"),
     ],
 )
+@exhaustive
 def test_a_row_major_b_reaches_shared_memory_in_vectors(name, backend, instruction):
     """An entry claims only what holds in every layout, and a transposed B is moved in floats."""
     gemm, problem = getattr(STAGES[name], backend), cube(torch.float32)
@@ -145,6 +160,7 @@ def test_a_row_major_b_reaches_shared_memory_in_vectors(name, backend, instructi
         assert compile_for(gemm, problem, device).uses(instruction), device.arch
 
 
+@exhaustive
 def test_the_switches_of_the_last_fp32_stage_switch():
     gemm, problem = STAGES["pipelined"].cuda, cube(torch.float32)
     block_wide = compile_for(gemm, problem, H100, partial_barriers=False)

@@ -12,7 +12,7 @@ from gemm_suite.triton_kernels.core.select.cost import Prices
 from gemm_suite.triton_kernels.core.select.model import load_prices
 from gemm_suite.tuning import samples
 from gemm_suite.tuning.fit import score
-from tests.command import PUBLISHED_SAMPLES
+from tests.files import PUBLISHED_SAMPLES
 from tests.routes import misaligned
 
 BF16 = torch.bfloat16

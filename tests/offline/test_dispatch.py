@@ -12,7 +12,8 @@ from gemm_suite.analysis.inspection.compiling import compile_plan
 from gemm_suite.registry.public import APIS
 from gemm_suite.registry.stages import STAGES, TRANSPOSES
 from gemm_suite.triton_kernels.core.problem import Problem
-from tests.command import ROOT
+from tests.files import ROOT
+from tests.marks import exhaustive, quick_among
 from tests.routes import FUSING, ROUTES, compile_for, fused, plan_by
 
 TURING, AMPERE = DEVICES[:2]
@@ -67,6 +68,7 @@ def test_what_turing_lacks_is_named(backend):
 
 @pytest.mark.parametrize("device", DEVICES, ids=lambda device: device.arch)
 @pytest.mark.parametrize("backend", APIS)
+@exhaustive
 def test_each_gpu_gets_kernels_that_compile_and_fit(backend, device):
     kinds = [(torch.float16, "ieee"), (torch.float32, "ieee"), (torch.float32, "tf32")]
     for dtype, precision in kinds[:2] if device == TURING else kinds:
@@ -78,7 +80,7 @@ def test_each_gpu_gets_kernels_that_compile_and_fit(backend, device):
     assert compile_for(APIS[backend].library.transpose, transposition, device).cubin
 
 
-@pytest.mark.parametrize("name", ROUTES)
+@pytest.mark.parametrize("name", quick_among(ROUTES, "cuda.fitted_tiles", "triton.fitted_tiles"))
 def test_every_route_compiles_in_its_most_demanding_forms(name):
     kernel = ROUTES[name].kernel
     require_its_gluon(kernel)
@@ -92,6 +94,7 @@ def test_every_route_compiles_in_its_most_demanding_forms(name):
 
 
 @pytest.mark.parametrize("name", [*STAGES, *(f"transpose-{name}" for name in TRANSPOSES)])
+@exhaustive
 def test_every_triton_stage_compiles_unless_it_needs_another_gluon(name):
     twin = (STAGES.get(name) or TRANSPOSES[name.partition("-")[2]]).triton
     require_its_gluon(twin)
@@ -104,7 +107,9 @@ def test_every_triton_stage_compiles_unless_it_needs_another_gluon(name):
     assert compile_for(twin, problem, H100).cubin
 
 
-@pytest.mark.parametrize("name", [name for name in ROUTES if name.startswith("triton")])
+@pytest.mark.parametrize(
+    "name", quick_among([name for name in ROUTES if name.startswith("triton")], "triton.split_k")
+)
 def test_a_users_compile_hook_can_be_told_of_every_triton_kernel(name, monkeypatch):
     kernel, told = ROUTES[name].kernel, []
     require_its_gluon(kernel)

@@ -16,6 +16,7 @@ from gemm_suite.cli.app import app
 from gemm_suite.cuda.sources import toolkit_include_directory
 from gemm_suite.registry.stages import STAGES
 from gemm_suite.triton_kernels.core.problem import Problem
+from tests.marks import quick_among, quick_if
 
 CALCULATOR = """
 #include <cuda_occupancy.h>
@@ -56,7 +57,7 @@ def test_blocks_per_sm_are_those_of_nvidias_calculator(tmp_path):
         assert min(architecture.block_limits(*block).values()) == theirs(*gpu, *block), (sm, block)
 
 
-@pytest.mark.parametrize("sm", [80, 90])
+@pytest.mark.parametrize("sm", quick_among([80, 90], 90))
 @pytest.mark.parametrize("name", ["shared_tiling", "register_tile_2d"])
 def test_registers_and_shared_memory_are_what_ptxas_says(name, sm):
     device, cube = ARCHITECTURES[sm].device, Problem.dense(4096, 4096, 4096, torch.float32)
@@ -66,7 +67,9 @@ def test_registers_and_shared_memory_are_what_ptxas_says(name, sm):
     assert (twin.registers, twin.shared_bytes) == (int(registers), int(shared))
 
 
-@pytest.mark.parametrize(("sm", "tritons"), [(80, "HMMA"), (90, "HGMMA"), (100, "UTCHMMA")])
+@pytest.mark.parametrize(
+    ("sm", "tritons"), [quick_if(False, 80, "HMMA"), (90, "HGMMA"), quick_if(False, 100, "UTCHMMA")]
+)
 def test_instructions_are_those_that_were_emitted(sm, tritons):
     families = {
         backend: {opcode.partition(".")[0] for opcode in twin.instructions(MATRIX_OPCODES)}

@@ -11,6 +11,7 @@ from gemm_suite.registry.stages import STAGES, TRANSPOSES
 from gemm_suite.triton_kernels.core.functions.matmul import product_of
 from gemm_suite.triton_kernels.core.problem import Problem
 from gemm_suite.triton_kernels.library.activations import ACTIVATIONS
+from tests.marks import quick_among, quick_if
 from tests.operands import (
     assert_exact_and_contained,
     assert_rounded_once,
@@ -41,8 +42,14 @@ def run_stage(name, shape, b_transposed, fp32_out):
     assert_exact_and_contained(lambda out: run(a, b, out), a, b, out_dtype)
 
 
-@pytest.mark.parametrize("shape", [(1, 8, 1), (64, 64, 32), (129, 264, 97)], ids=str)
-@pytest.mark.parametrize(("b_transposed", "fp32_out"), [(False, False), (True, True)])
+@pytest.mark.parametrize(
+    "shape",
+    quick_among([(1, 8, 1), (64, 64, 32), (65, 40, 33), (129, 264, 97)], (65, 40, 33)),
+    ids=str,
+)
+@pytest.mark.parametrize(
+    ("b_transposed", "fp32_out"), [quick_if(False, False, False), (True, True)]
+)
 @pytest.mark.parametrize("name", plain(STAGES))
 def test_stage_is_exact_and_stays_inside_its_views(interpret, name, shape, b_transposed, fp32_out):
     interpret(run_stage, name, shape, b_transposed, fp32_out)
@@ -55,8 +62,8 @@ def run_splits(name, in_library, splits):
     assert_exact_and_contained(lambda out: run(a, b, out), a, b, torch.float16)
 
 
-@pytest.mark.parametrize("splits", [1, 3, 11])
-@pytest.mark.parametrize("name", ["split_k", "cluster_split_k"])
+@pytest.mark.parametrize("splits", quick_among([1, 3, 11], 3))
+@pytest.mark.parametrize("name", quick_among(["split_k", "cluster_split_k"], "split_k"))
 @pytest.mark.parametrize("in_library", [False, True])
 def test_the_splits_of_k_cover_it_once(interpret, name, in_library, splits):
     interpret(run_splits, name, in_library, splits)
@@ -69,7 +76,7 @@ def run_stream_k(sm_count):
     assert_exact_and_contained(lambda out: run(a, b, out), a, b, torch.float32)
 
 
-@pytest.mark.parametrize("sm_count", [4, 5, 9, 31, 50])
+@pytest.mark.parametrize("sm_count", quick_among([4, 5, 9, 31, 50], 5))
 def test_stream_k_hands_sums_over_however_the_tiles_divide(interpret, sm_count):
     interpret(run_stream_k, sm_count)
 
@@ -82,7 +89,9 @@ def run_transpose(name, shape):
     assert torch.equal(out, x.T)
 
 
-@pytest.mark.parametrize("shape", [(16, 48), (48, 16), (33, 65), (1, 4097)], ids=str)
+@pytest.mark.parametrize(
+    "shape", quick_among([(16, 48), (48, 16), (33, 65), (1, 4097)], (33, 65)), ids=str
+)
 @pytest.mark.parametrize("name", plain(TRANSPOSES))
 def test_transpose_is_exact(interpret, name, shape):
     interpret(run_transpose, name, shape)
@@ -103,7 +112,8 @@ def run_fused(name, activation):
 
 @pytest.mark.parametrize("activation", [None, *ACTIVATIONS])
 @pytest.mark.parametrize(
-    "name", ["pipelined", "wmma", "swizzled_order", "split_k", "cluster_split_k"]
+    "name",
+    quick_among(["pipelined", "wmma", "swizzled_order", "split_k", "cluster_split_k"], "wmma"),
 )
 def test_bias_and_activation_are_fused(interpret, name, activation):
     interpret(run_fused, name, activation)

@@ -1,6 +1,6 @@
 """Compiling, and the disk cache behind it."""
 
-import multiprocessing
+import os
 import shutil
 from concurrent.futures import ProcessPoolExecutor
 
@@ -9,6 +9,7 @@ import pytest
 from gemm_suite.cuda import nvrtc
 from gemm_suite.cuda.errors import CompileError
 from gemm_suite.cuda.sources import Source
+from gemm_suite.tuning.isolation import process_context
 
 TEXT = """#include "value.cuh"
 extern "C" __global__ void __launch_bounds__(64) put(int* out) { *out = VALUE + EXTRA; }
@@ -95,14 +96,15 @@ def test_an_unwritable_cache_only_warns(cache, monkeypatch):
     assert cache.read_text() == "a file is in the way"
 
 
-def build_many(barrier):
+def build_many(barrier, cache):
+    os.environ["GEMM_SUITE_CACHE"] = str(cache)
     barrier.wait()
     return [build(extra=extra).cubin for extra in range(10)]
 
 
 def test_processes_can_race_to_fill_it(cache):
-    context = multiprocessing.get_context("spawn")
+    context = process_context()
     with context.Manager() as manager, ProcessPoolExecutor(3, mp_context=context) as pool:
-        first, *others = pool.map(build_many, [manager.Barrier(3)] * 3)
+        first, *others = pool.map(build_many, [manager.Barrier(3)] * 3, [cache] * 3)
     assert others == [first, first]
     assert len(list(cache.iterdir())) == 10

@@ -9,7 +9,7 @@ from gemm_suite.measuring.cases import cases
 from gemm_suite.measuring.options import SELECTORS, find_gpu
 from gemm_suite.measuring.selection import selected_jobs
 from gemm_suite.measuring.shapes import SET_NAMES, parse_shapes, parse_sides
-from tests.command import RELEASED
+from tests.files import RELEASED
 
 GPUS = ["NVIDIA H100 80GB HBM3", "NVIDIA H100 80GB HBM3", "NVIDIA GeForce RTX 4090"]
 

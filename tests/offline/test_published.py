@@ -12,7 +12,7 @@ from gemm_suite.analysis.sweep.saved import Timed, load_sweep
 from gemm_suite.analysis.sweep.space import model_of, problem_of
 from gemm_suite.cli.app import app
 from gemm_suite.tuning.short_sweeps import HOPPER, in_any_order
-from tests.command import PUBLISHED_RUN, PUBLISHED_SHORT_SWEEPS, ROOT
+from tests.files import PUBLISHED_RUN, PUBLISHED_SHORT_SWEEPS, ROOT
 
 HEADLINES = (
     *(f"{name} matmul" for name in ("large", "sustained", "medium", "small", "skinny", "ragged")),

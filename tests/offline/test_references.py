@@ -10,6 +10,7 @@ from gemm_suite.analysis.inspection.architectures import H100
 from gemm_suite.cuda.errors import CompileError
 from gemm_suite.references import cublas, cute, cutlass, nvcc
 from gemm_suite.triton_kernels.core.problem import Problem
+from tests.marks import exhaustive
 
 PROBLEM = Problem.dense(4096, 4096, 4096, torch.bfloat16, layout="nt")
 
@@ -18,6 +19,7 @@ def default_build(name):
     return cutlass.CANDIDATES[name][0].plan(PROBLEM, H100).build
 
 
+@exhaustive
 def test_cutlass_builds_once_and_uses_the_tensor_cores(tmp_path, monkeypatch):
     monkeypatch.setenv("GEMM_SUITE_CACHE", str(tmp_path))
     builds = {"HGMMA.64x256x16": default_build("cooperative"), "HMMA.16816": default_build("sm80")}
@@ -32,6 +34,7 @@ def test_cutlass_builds_once_and_uses_the_tensor_cores(tmp_path, monkeypatch):
         assert instruction in subprocess.check_output(command, text=True)
 
 
+@exhaustive
 def test_the_cute_transposes_build():
     problem = Problem.transposition(4096, 4096, torch.float32)
     library = cute.CANDIDATES["swizzled"][0].plan(problem, H100).build.library()

@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 
 from gemm_suite.analysis.sweep.saved import load_sweep
 from gemm_suite.cli.app import app
-from tests.command import RELEASED
+from tests.files import RELEASED
 
 RUN, SWEEP = RELEASED / "run_1.json", RELEASED / "sweep_1.jsonl"
 

@@ -16,7 +16,8 @@ from gemm_suite.analysis.runs import Key, load_run
 from gemm_suite.analysis.sources import kernel_sources_digest
 from gemm_suite.cli.app import app
 from gemm_suite.registry.stages import STAGES, TRANSPOSES
-from tests.command import PUBLISHED_RUN, PUBLISHED_SURVEYS, ROOT
+from tests.files import PUBLISHED_RUN, PUBLISHED_SURVEYS, ROOT
+from tests.marks import exhaustive
 
 PERSISTENT = Key("matmul", "bf16", (4096, 4096, 4096), "nt", "persistent", "cuda")
 MARKUP = "=1+1 <b>a|b</b> *c* _d_ [e](f) `g` $\\h$\n# i"
@@ -55,6 +56,7 @@ def csv_rows():
         return list(csv.DictReader(file))
 
 
+@exhaustive
 def test_the_published_runs_give_every_chart_row_and_kernel():
     paths = [PUBLISHED_RUN, *PUBLISHED_SURVEYS]
     done = CliRunner().invoke(app, ["report", *map(str, paths)])

@@ -10,7 +10,7 @@ import pytest
 from gemm_suite.analysis.runs import Key, UnreadableRun, load_run, parse_run
 from gemm_suite.analysis.store import RunStore, published_runs
 from gemm_suite.analysis.table import WIDTH, format_changes, format_run
-from tests.command import PUBLISHED_RUN, PUBLISHED_SURVEYS, ROOT
+from tests.files import PUBLISHED_RUN, PUBLISHED_SURVEYS, ROOT
 
 GPU = "NVIDIA H100 80GB HBM3"
 PERSISTENT = Key("matmul", "bf16", (4096, 4096, 4096), "nt", "persistent", "cuda")

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from tests.command import ROOT
+from tests.files import ROOT
 
 ANSWERS = {
     "sinfo": "echo 'gpu:h100:4(S:0-1),gpu:h200:8'",

@@ -23,7 +23,8 @@ from gemm_suite.triton_kernels.core.select.cost import Prices, microseconds
 from gemm_suite.tuning import short_sweeps
 from gemm_suite.tuning.journal import open_journal
 from gemm_suite.tuning.tasks import Compiler, Fits
-from tests.command import PUBLISHED_RUN
+from tests.files import PUBLISHED_RUN
+from tests.marks import exhaustive
 
 HOPPER, CUBE = ARCHITECTURES[90], problem_of((4096, 4096, 4096))
 
@@ -95,6 +96,7 @@ def test_impossible_configs_are_dropped_with_the_rule():
     assert "the 128 registers" in compiler(Point("triton", "fitted_tiles", too_wide))
 
 
+@exhaustive
 def test_the_width_of_cutlasss_stores_reaches_its_code():
     if reason := why_cannot_build():
         pytest.skip(reason)
@@ -175,7 +177,7 @@ def test_the_report_names_a_damaged_sweep(tmp_path, old, new, cause):
 
 def test_prices_fitted_to_sweeps_predict_another_shape(tmp_path):
     def truth(point, problem):
-        prices = Prices(products=0.8, latency=1.1)
+        prices = Prices(mma=0.8, latency=1.1)
         return microseconds(prediction.work(point, problem, HOPPER), prices)
 
     some = [point for point in points("cuda", CUBE, H100)[:432:7] if point.accumulators < 256]

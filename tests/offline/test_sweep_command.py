@@ -16,10 +16,11 @@ from gemm_suite.analysis.sweep.space import points, problem_of
 from gemm_suite.cli import sweep as command
 from gemm_suite.cli.app import app
 from gemm_suite.tuning import explorer, journal, short_sweeps
-from tests.command import PUBLISHED_RUN
+from tests.files import PUBLISHED_RUN
 from tests.offline import stand_in_sweep
 
 FILE = Path("sweep.jsonl")
+MISHAPS, TIMED = (stand_in_sweep.FOLDER / name for name in ("mishaps.json", "timed.log"))
 PROBLEM = problem_of((4096, 4096, 4096))
 RANKED = sorted(
     points("cutlass", PROBLEM, H100),
@@ -30,8 +31,9 @@ RANKED = sorted(
 @pytest.fixture(autouse=True)
 def stand_in_gpu(tmp_path, monkeypatch):
     machine = json.loads(PUBLISHED_RUN.read_bytes())["machine_info"]
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("TIMED_LOG", str(tmp_path / "timed.log"))
+    (tmp_path / "work").mkdir()
+    monkeypatch.chdir(tmp_path / "work")
+    MISHAPS.write_text("{}")
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(command, "describe_device", lambda _: H100)
     monkeypatch.setattr(journal, "describe_machine", lambda _: machine)
@@ -49,10 +51,11 @@ def interruptible():
     signal.signal(signal.SIGINT, inherited)
 
 
-def sweep(*arguments, mishaps=(), out=("--out", str(FILE)), **environment):
-    environment["MISHAPS"] = json.dumps({str(RANKED[i]): what for i, what in dict(mishaps).items()})
+def sweep(*arguments, mishaps=(), out=("--out", str(FILE))):
+    named = {i if i == "start" else str(RANKED[i]): what for i, what in dict(mishaps).items()}
+    MISHAPS.write_text(json.dumps(named))
     arguments = ["sweep", "--backend", "cutlass", *out, *arguments]
-    return CliRunner().invoke(app, arguments, env=environment)
+    return CliRunner().invoke(app, arguments)
 
 
 def outcomes():
@@ -91,7 +94,7 @@ def test_it_resumes_after_an_interruption_and_times_nothing_twice():
     FILE.write_bytes(FILE.read_bytes() + b'{"backend": "cut')
     assert sweep("--best", "all").exit_code == 0
     assert outcomes() == dict.fromkeys(range(18), "timed")
-    assert Path("timed.log").read_text().splitlines() == list(map(str, RANKED))
+    assert TIMED.read_text().splitlines() == list(map(str, RANKED))
 
     finished = FILE.read_bytes()
     other = sweep("--shape", "2048")
@@ -100,7 +103,7 @@ def test_it_resumes_after_an_interruption_and_times_nothing_twice():
 
 
 def test_a_process_that_cannot_start_blames_no_config():
-    done = sweep("--best", "2", NO_MEMORY="1")
+    done = sweep("--best", "2", mishaps={"start": "no memory"})
     assert "could not start: MemoryError: the shape does not fit" in done.stderr
     assert (done.exit_code, outcomes()) == (1, {})
 
@@ -144,12 +147,12 @@ def test_bad_input_names_the_cause(arguments, cause):
     assert cause in done.stderr
 
 
-def test_the_calibrations_sweeps_resume_and_leave_configs_to_judge_by(monkeypatch, tmp_path):
+def test_the_calibrations_sweeps_resume_and_leave_configs_to_judge_by(monkeypatch):
     monkeypatch.setattr(short_sweeps, "SHAPES", short_sweeps.SHAPES[:2])
     for _ in range(2):
         list(short_sweeps.sweep_into(Path("short")))
     first, second = (load_sweep(path).outcomes for path in Path("short").iterdir())
-    assert len((tmp_path / "timed.log").read_text().splitlines()) == len(first) + len(second)
+    assert len(TIMED.read_text().splitlines()) == len(first) + len(second)
     assert sum(len(short_sweeps.load(path)) for path in Path("short").iterdir()) == 2 * len(first)
     fitted = {short_sweeps.in_any_order(point) for point in (*first, *second)}
     assert len(fitted) == len(first) < len({*first, *second})

@@ -8,15 +8,16 @@ import pytest
 import torch
 import triton
 import triton.language as tl
+from hypothesis import example, given
+from hypothesis import strategies as st
+
+from gemm_suite.cuda.sources import CUDA_SRC
 from gemm_suite.triton_kernels.include.tile_order import (
     grouped_order,
     hilbert_order,
     row_major_order,
 )
-from hypothesis import example, given
-from hypothesis import strategies as st
-
-from gemm_suite.cuda.sources import CUDA_SRC
+from tests.marks import exhaustive
 
 ROW_MAJOR, GROUPED, HILBERT = ORDERS = range(3)
 HOST_SOURCE = """
@@ -78,8 +79,14 @@ def test_cuda_visits_every_tile_once(cuda_walk, order, rows, cols, group):
 @given(rows=st.integers(1, 9), cols=st.integers(1, 9), group=st.integers(1, 5))
 @example(rows=3, cols=5, group=2)
 @example(rows=6, cols=12, group=4)
+@exhaustive
 def test_triton_walks_as_cuda_does(cuda_walk, interpret, order, rows, cols, group):
     assert interpret(triton_walk, order, rows, cols, group) == cuda_walk(order, rows, cols, group)
+
+
+@pytest.mark.parametrize("order", ORDERS)
+def test_triton_walks_a_ragged_grid_as_cuda_does(cuda_walk, interpret, order):
+    assert interpret(triton_walk, order, 3, 5, 2) == cuda_walk(order, 3, 5, 2)
 
 
 @pytest.mark.parametrize(

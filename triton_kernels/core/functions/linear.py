@@ -86,7 +86,7 @@ class Linear:
             epilogue = Epilogue(
                 bias=None if bias is None else Operand.of("bias", bias.expand(1, n)),
                 activation=activation,
-                preactivation=replace(problem.c, name="preactivation") if keeps else None,
+                preactivation=problem.c._replace(name="preactivation") if keeps else None,
             )
             launch = self._library.select(replace(problem, epilogue=epilogue), device).launch(
                 x.device

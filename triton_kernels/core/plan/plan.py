@@ -46,7 +46,7 @@ class Kernel:
         config = config or self.choose_config(problem, device)
         if device.capability < 90:
             changes["dependent_launch"] = False
-        config = replace(config, **changes)
+        config = replace(config, **changes) if changes else config
         config.require_fit(problem, device, self.needs.slab_itemsize or problem.itemsize)
         return Plan(self, problem, config, device, *self.schedule(problem, config, device))
 

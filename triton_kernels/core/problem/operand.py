@@ -1,8 +1,7 @@
 """A matrix without its data: its type, and how it lies in memory."""
 
 import math
-from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import torch
 
@@ -17,8 +16,7 @@ def ceil_div(x: int, y: int) -> int:
     return -(-x // y)
 
 
-@dataclass(frozen=True)
-class Operand:
+class Operand(NamedTuple):
     name: str
     """A launch gets its tensor under this name."""
     dtype: torch.dtype
@@ -68,7 +66,7 @@ class Operand:
         x = cls(name, dtype, rows, cols, 0, transposed)
         lines, length = x.stored_shape
         unit = LINE if padded and x.has_long_rows else VECTOR_BYTES
-        return replace(x, pitch=_round_up(length, dtype, unit) if padded or lines == 1 else length)
+        return x._replace(pitch=_round_up(length, dtype, unit) if padded or lines == 1 else length)
 
     @property
     def strides(self) -> tuple[int, int]:
@@ -81,14 +79,14 @@ class Operand:
     def stored(self) -> Self:
         """`w` if this is `w.T`."""
         rows, cols = self.stored_shape
-        return replace(self, rows=rows, cols=cols, transposed=False)
+        return self._replace(rows=rows, cols=cols, transposed=False)
 
     def row_major(self) -> Self:
         """For a kernel that takes no other layout. A single column passes for both."""
         if not self.transposed:
             return self
         pitch = 0 if self.cols > 1 else 1 if self.rows > 1 else self.pitch
-        return replace(self, pitch=pitch, transposed=False)
+        return self._replace(pitch=pitch, transposed=False)
 
     @property
     def alignment(self) -> int:

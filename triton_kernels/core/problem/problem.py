@@ -61,11 +61,11 @@ class Problem:
             (Operand.dense("x", dtype, rows, cols),), Operand.dense("out", dtype, cols, rows)
         )
 
-    @property
+    @cached_property
     def a(self) -> Operand:
         return self.inputs[0]
 
-    @property
+    @cached_property
     def b(self) -> Operand:
         return self.inputs[-1]
 
@@ -86,11 +86,13 @@ class Problem:
         """Of an input's element in shared memory."""
         return max(x.dtype.itemsize for x in self.inputs)
 
-    @property
+    @cached_property
     def operands(self) -> tuple[Operand, ...]:
         return *self.inputs, self.c, *self.epilogue.operands.values()
 
     def with_operands(self, operands: Sequence[Operand]) -> Self:
+        if tuple(operands) == self.operands:
+            return self
         count = len(self.inputs)
         fused: dict[str, Any] = dict(
             zip(self.epilogue.operands, operands[count + 1 :], strict=True)

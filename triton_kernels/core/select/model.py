@@ -3,7 +3,7 @@
 import functools
 import json
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from ..plan import Config
@@ -49,8 +49,8 @@ class CostModel:
 def _essentials(problem: Problem) -> Problem:
     """What a choice depends on. Heights are multiples of 16, so closer sizes share a search."""
     m, c = 16 * ceil_div(problem.m, 16), problem.c
-    a, b = (replace(x, name="", pitch=x.alignment // x.dtype.itemsize) for x in problem.inputs)
-    return Problem((replace(a, rows=m), b), Operand("", c.dtype, m, c.cols, c.cols, batch=c.batch))
+    a, b = (x._replace(name="", pitch=x.alignment // x.dtype.itemsize) for x in problem.inputs)
+    return Problem((a._replace(rows=m), b), Operand("", c.dtype, m, c.cols, c.cols, batch=c.batch))
 
 
 @functools.lru_cache(maxsize=4096)
