@@ -51,7 +51,7 @@ def plan_by(name, problem, device, config=None):
 def run_by(name, a, b, out, bias=None, activation=None, kept=None, config=None):
     problem = fused(product_of(a, b, out), bias is not None, activation, kept is not None)
     launch = plan_by(name, problem, describe_device(a.device), config).launch(a.device)
-    launch(a=a, b=b, out=out, bias=bias, preactivation=kept)
+    launch.run({"a": a, "b": b, "out": out, "bias": bias, "preactivation": kept})
 
 
 def run_as_on(device, kernel, a, b, out, **changes):

@@ -26,4 +26,4 @@ def _routes() -> Iterator[Route]:
     yield Route(TF32, ("tf32",))
 
 
-API = Api(__name__, Library(tuple(_routes()), PAD, transpose.kernel), ACTIVATIONS)
+API = Api(__name__, Library(tuple(_routes()), PAD, transpose.kernel, ACTIVATIONS))

@@ -54,7 +54,8 @@ class TritonCall:
         (kernel, grid), hooks = self._loaded(), triton.knobs.runtime
         pointers: dict[str, _Pointer] = {}
         resolved = _resolved(self.arguments, lambda x: pointers.setdefault(x.name, _Pointer(x)))
-        arguments = *resolved, *self._constants()
+        # The launcher reads plain tuples faster than named ones.
+        arguments = *(tuple(x) if isinstance(x, tuple) else x for x in resolved), *self._constants()
         runner, launcher = kernel[grid], functools.partial(kernel.run, *grid)
         unhooked = kernel.function, kernel.packed_metadata, None, None, None, *arguments
 
@@ -147,7 +148,6 @@ def triton_kernel(
     needs: Needs,
     choose_config: ChooseConfig,
     arguments: Callable[[Plan], Sequence[object]] = matrices,
-    *,
     schedule: Scheduler = data_parallel,
     calls: Callable[[Plan], Sequence[TritonCall]] | None = None,
     name: str = "",

@@ -36,7 +36,7 @@ __device__ inline void consume(SwappedPipeline& pipeline, const Matrix<Out>& c, 
     pipeline.multiply(read, acc, steps, warp);
 #pragma unroll
     for (int row = 0; row < BM; row += 16) {
-      store_transposed(c, tile.row * BM + row, tile.col * BN + 16 * warp, &acc[row / 2]);
+      store_transposed(c, tile.row * BM + row, tile.col * BN, &acc[row / 2], warp);
     }
   }
 }

@@ -26,23 +26,23 @@ __device__ inline void consume_and_defer(SwappedPipeline& pipeline, const Matrix
       if (step >= HELD_ROWS / 16) continue;
 #pragma unroll
       for (int i = 0; i < HELD_ROWS / 16; ++i) {  // while this step is in flight
-        if (step == min(i, steps - 1)) store_transposed(c, top + 16 * i, left, &held[8 * i]);
+        if (step == min(i, steps - 1)) store_transposed(c, top + 16 * i, left, &held[8 * i], warp);
       }
     }
     wgmma_finish(acc);
     pipeline.release(previous_slot);
 
-    top = tile.row * BM, left = tile.col * BN + 16 * warp;
+    top = tile.row * BM, left = tile.col * BN;
 #pragma unroll
     for (int row = HELD_ROWS; row < BM; row += 16) {
-      store_transposed(c, top + row, left, &acc[row / 2]);
+      store_transposed(c, top + row, left, &acc[row / 2], warp);
     }
 #pragma unroll
     for (int i = 0; i < HELD_ROWS / 2; ++i) held[i] = acc[i];
   }
 #pragma unroll
   for (int row = 0; row < HELD_ROWS; row += 16)
-    store_transposed(c, top + row, left, &held[row / 2]);
+    store_transposed(c, top + row, left, &held[row / 2], warp);
 }
 
 __device__ inline void take_roles(SwappedPipeline& pipeline, const TensorMap& a, const TensorMap& b,

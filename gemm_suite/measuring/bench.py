@@ -42,7 +42,7 @@ class Bench:
 
     def __init__(self, job: Job, device: torch.device) -> None:
         self.job, self._device = job, device
-        self._workload = Workload(job, device)
+        self._workload = Workload(job.problem, device)
         self._inputs, self._out = self._workload.operands(0)
         self._checker, self._reference_checker = job.checkers(self._inputs)
         *_, self._reference = self._best_form(job.reference)
@@ -88,4 +88,4 @@ class Bench:
 
 def bench_bytes(job: Job, device: torch.device) -> int:
     """GPU memory that a Bench needs."""
-    return workload_bytes(job, device) + job.extra_bytes + 2 * l2_bytes(device)
+    return workload_bytes(job.problem, device) + job.extra_bytes + 2 * l2_bytes(device)

@@ -4,11 +4,10 @@ import ctypes
 import functools
 from dataclasses import dataclass
 
-from gemm_suite.triton_kernels.core.checks.arguments import refuse_if
 from gemm_suite.triton_kernels.core.plan.needs import DATA_MOVEMENT
 from gemm_suite.triton_kernels.core.problem import Device, Problem
 
-from .nvcc import Build, BuiltCall, why_cannot_build
+from .nvcc import Build, BuiltCall
 
 _KINDS = ("naive", "shared", "swizzled")
 
@@ -34,7 +33,6 @@ class CuteTranspose:
     def plan(self, problem: Problem, device: Device) -> BuiltCall:
         """One build holds all three kinds."""
         x, out = DATA_MOVEMENT.accept(problem, device).operands
-        refuse_if(why_cannot_build())
         bits, tile = 8 * x.dtype.itemsize, f"{self.side}x{self.side}, {self.threads} threads"
         defines = {"BITS": bits, "SIDE": self.side, "THREADS": self.threads}
         build = Build.of("cute_transpose", device, defines, f"{bits}-bit transposes, {tile}")

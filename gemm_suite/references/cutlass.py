@@ -5,12 +5,11 @@ from dataclasses import dataclass, replace
 
 import torch
 
-from gemm_suite.triton_kernels.core.checks.arguments import refuse_if
 from gemm_suite.triton_kernels.core.plan import Config
 from gemm_suite.triton_kernels.core.plan.needs import CP_ASYNC, FP32, TMA_LOADS_AND_STORES, Needs
 from gemm_suite.triton_kernels.core.problem import DTYPE_NAMES, VECTOR_BYTES, Device, Problem
 
-from .nvcc import Build, BuiltCall, why_cannot_build
+from .nvcc import Build, BuiltCall
 
 _TYPES = {
     torch.bfloat16: "cutlass::bfloat16_t",
@@ -56,7 +55,6 @@ class CutlassGemm:
             raise ValueError(
                 f"needs N and K to be multiples of {vector}, got {problem.n} and {problem.k}"
             )
-        refuse_if(why_cannot_build())
 
         defines = {
             "IN": _TYPES[a.dtype],
@@ -100,15 +98,13 @@ def _sm90(schedule: str, bm: int, bn: int, cluster: tuple[int, int]) -> list[Cut
     ]
 
 
-SM80 = replace(CP_ASYNC, aligned_output=True)
+def sm80(config: Config, out_vector: int | None = None) -> CutlassGemm:
+    return CutlassGemm(
+        replace(CP_ASYNC, aligned_output=True), config, "sm80", out_vector=out_vector
+    )
 
 
-def _sm80(bm: int, bn: int, bk: int, warps: int, stages: int) -> CutlassGemm:
-    return CutlassGemm(SM80, Config(bm, bn, bk, warps, stages), "sm80")
-
-
-def _simt(bm: int, bn: int, warps: int, stages: int) -> CutlassGemm:
-    config = Config(bm, bn, 8, warps, stages)
+def _simt(config: Config) -> CutlassGemm:
     return CutlassGemm(replace(FP32, min_capability=80, takes_transposed_b=True), config, "simt")
 
 
@@ -127,18 +123,18 @@ CANDIDATES: dict[str, tuple[CutlassGemm, ...]] = {
         *_sm90("pingpong", 64, 32, (1, 1)),
     ),
     "sm80": (
-        _sm80(256, 128, 32, warps=8, stages=4),
-        _sm80(128, 256, 64, warps=8, stages=3),
-        _sm80(256, 128, 64, warps=8, stages=3),
-        _sm80(128, 128, 32, warps=4, stages=4),
-        _sm80(128, 128, 64, warps=4, stages=3),
-        _sm80(64, 64, 64, warps=4, stages=4),
+        sm80(Config(256, 128, 32, warps=8, stages=4)),
+        sm80(Config(128, 256, 64, warps=8, stages=3)),
+        sm80(Config(256, 128, 64, warps=8, stages=3)),
+        sm80(Config(128, 128, 32, warps=4, stages=4)),
+        sm80(Config(128, 128, 64, warps=4, stages=3)),
+        sm80(Config(64, 64, 64, warps=4, stages=4)),
     ),
     "simt": (
-        _simt(256, 128, warps=8, stages=4),
-        _simt(128, 256, warps=8, stages=4),
-        _simt(128, 128, warps=8, stages=4),
-        _simt(64, 64, warps=2, stages=5),
+        _simt(Config(256, 128, 8, warps=8, stages=4)),
+        _simt(Config(128, 256, 8, warps=8, stages=4)),
+        _simt(Config(128, 128, 8, warps=8, stages=4)),
+        _simt(Config(64, 64, 8, warps=2, stages=5)),
     ),
 }
 """The first of each suits large shapes, and is the one that a plain call runs."""

@@ -47,6 +47,8 @@ class Build:
 
     @classmethod
     def of(cls, stem: str, device: Device, choices: Mapping[str, object], label: str) -> Self:
+        if reason := why_cannot_build():
+            raise ValueError(reason)
         defines = tuple((f"CONFIG_{name}", value) for name, value in choices.items())
         return cls(stem, device.arch, defines, label)
 

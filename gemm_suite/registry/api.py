@@ -1,6 +1,5 @@
 """The kernels behind the CUDA `matmul`, `linear` and `transpose`."""
 
-from dataclasses import replace
 from typing import Any
 
 from gemm_suite.cuda import calls
@@ -17,88 +16,36 @@ from gemm_suite.triton_kernels.library.activations import ACTIVATIONS
 from .stages import STAGES, TRANSPOSES
 
 
-def _tiled(name: str, wanted: needs.Needs, large: Config, **smaller: Any) -> Kernel:
-    return cuda_kernel(
-        f"library/{name}", wanted, best_fit(large, replace(large, **smaller)), calls.matrices
-    )
+def _modelled(name: str, configs: Any, schedule: Any = schedules.data_parallel) -> Kernel:
+    model = CostModel(f"cuda.{name}", configs, splits_in_cluster=name == "cluster_split_k")
+    hopper = fusing(needs.TMA_ANY_LAYOUT)
+    return cuda_kernel(f"library/{name}", hopper, model, getattr(calls, name), schedule)
 
 
-_HOPPER = fusing(in_any_layout(needs.TMA_LOADS))
-_FP32 = in_any_layout(needs.FP32_CP_ASYNC)
-_IEEE = (
-    cuda_kernel(
-        "library/fitted_tiles",
-        _HOPPER,
-        CostModel("cuda.fitted_tiles", candidates.fitted_tiles),
-        calls.fitted_tiles,
-        schedules.persistent,
-    ),
-    cuda_kernel(
-        "library/cluster_split_k",
-        _HOPPER,
-        CostModel("cuda.cluster_split_k", candidates.cluster_split_k, splits_in_cluster=True),
-        calls.cluster_split_k,
-    ),
-    cuda_kernel(
-        "library/split_k",
-        _HOPPER,
-        CostModel("cuda.split_k", candidates.multicast_split_k),
-        calls.split_k,
-        schedules.split_k,
-    ),
-    _tiled(
-        "swizzled_order",
-        fusing(in_any_layout(needs.CP_ASYNC)),
-        Config(256, 128, 64, warps=8, stages=3, group_m=8),
-        bm=128,
-        bk=32,
-        warps=4,
-    ),
-    _tiled(
-        "double_buffered",
-        fusing(needs.TENSOR_CORES),
-        Config(128, 256, 64, warps=8, stages=2),
-        bm=64,
-        bn=64,
-        bk=32,
-        warps=2,
-    ),
-    _tiled(
-        "pipelined",
-        fusing(_FP32),
-        Config(128, 256, 16, warps=8, stages=3, hilbert=True),
-        bm=64,
-        bn=64,
-    ),
-    _tiled(
-        "warp_tiled",
-        fusing(needs.FP32),
-        Config(128, 256, 32, warps=8, stages=2),
-        bm=64,
-        bn=64,
-        bk=16,
-        warps=4,
-    ),
-)
-_TF32 = _tiled(
-    "tf32",
-    _FP32,
-    Config(256, 128, 32, warps=8, stages=4, group_m=8),
-    bm=64,
-    bn=64,
-    warps=2,
-    stages=3,
-)
-_PAD = cuda_kernel(
-    "library/pad",
-    needs.DATA_MOVEMENT,
-    best_fit(Config(1, 1, warps=8, dependent_launch=True)),
-    calls.pad,
-)
+def _tiled(name: str, layouts: needs.Needs) -> Kernel:
+    return cuda_kernel(f"library/{name}", layouts, best_fit(*_CONFIGS[name]), calls.matrices)
+
+
+_CONFIGS = {
+    "swizzled_order": (Config(256, 128, 64, 8, 3, 8), Config(128, 128, 32, 4, 3, 8)),
+    "double_buffered": (Config(128, 256, 64, 8, 2), Config(64, 64, 32, 2, 2)),
+    "pipelined": (Config(128, 256, 16, 8, 3, hilbert=True), Config(64, 64, 16, 8, 3, hilbert=True)),
+    "warp_tiled": (Config(128, 256, 32, 8, 2), Config(64, 64, 16, 4, 2)),
+    "tf32": (Config(256, 128, 32, 8, 4, 8), Config(64, 64, 32, 2, 3, 8)),
+}
+"""For large problems and for small ones: BM, BN, BK, warps, stages and GROUP_M."""
 _ROUTES = (
+    Route(_modelled("fitted_tiles", candidates.fitted_tiles, schedules.persistent)),
+    Route(_modelled("cluster_split_k", candidates.cluster_split_k)),
+    Route(_modelled("split_k", candidates.multicast_split_k, schedules.split_k)),
+    Route(_tiled("swizzled_order", fusing(in_any_layout(needs.CP_ASYNC)))),
+    Route(_tiled("double_buffered", fusing(needs.TENSOR_CORES))),
     Route(STAGES["split_precision"].cuda, ("split",), SMALLEST_SPLIT_PRECISION),
-    *map(Route, _IEEE),
-    Route(_TF32, ("tf32",)),
+    Route(_tiled("pipelined", fusing(in_any_layout(needs.FP32_CP_ASYNC)))),
+    Route(_tiled("warp_tiled", fusing(needs.FP32))),
+    Route(_tiled("tf32", in_any_layout(needs.FP32_CP_ASYNC)), ("tf32",)),
 )
+_PADDING = best_fit(Config(1, 1, warps=8, dependent_launch=True))
+_PAD = cuda_kernel("library/pad", needs.DATA_MOVEMENT, _PADDING, calls.pad)
 
-API = Api(__name__, Library(_ROUTES, _PAD, TRANSPOSES["vectorized"].cuda), ACTIVATIONS)
+API = Api(__name__, Library(_ROUTES, _PAD, TRANSPOSES["vectorized"].cuda, ACTIVATIONS))

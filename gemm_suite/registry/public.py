@@ -47,7 +47,7 @@ class Public:
         )
 
         def linear(a: torch.Tensor, b: torch.Tensor, bias: torch.Tensor, out: torch.Tensor) -> None:
-            self.api.linear_op.eager((a, b.T, bias, out), activation, False)
+            self.api.linear_op.prepared_for(a, b.T, bias, activation, False)(a, b.T, bias, out)
 
         matmul = functools.partial(self.api.matmul, precision=self.precision)
         return Function(

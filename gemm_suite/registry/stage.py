@@ -29,7 +29,8 @@ class Variant:
 class Stage:
     cuda: Kernel
     cuda_ptx: Ptx
-    triton_ptx: Ptx
+    triton_ptx: Ptx | None = None
+    """If not the same."""
     triton_note: str = ""
     """Where the Triton twin is not the same thing: one line, printed with the results."""
     variants: Mapping[str, Variant] = field(default_factory=dict)

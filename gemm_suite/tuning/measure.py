@@ -13,7 +13,6 @@ import torch
 
 from gemm_suite.analysis.inspection.compiling import compile_plan
 from gemm_suite.measuring.check import ProductChecker
-from gemm_suite.measuring.jobs import Product
 from gemm_suite.measuring.timing import capture, empty_cache_and_spin, replay_seconds
 from gemm_suite.measuring.workload import Workload
 from gemm_suite.references.nvcc import compile_jobs
@@ -93,12 +92,9 @@ def _compile(sample: Sample) -> Sample:
 @functools.lru_cache(maxsize=1)
 def _bench(problem: Problem) -> tuple[Any, ProductChecker]:
     torch.cuda.empty_cache()  # only this frees the workspaces of old graphs
-    job = Product(
-        (problem.m, problem.n, problem.k), problem.a.dtype, "nt" if problem.b.transposed else "nn"
-    )
-    operands = functools.cache(Workload(job, GPU).operands)
+    operands = functools.cache(Workload(problem, GPU).operands)
     (a, b), _ = operands(0)
-    return operands, ProductChecker(a, b, job.dtype)
+    return operands, ProductChecker(a, b, a.dtype)
 
 
 def _check_and_time(sample: Sample) -> float:
@@ -106,7 +102,7 @@ def _check_and_time(sample: Sample) -> float:
 
     def run(turn: int) -> None:
         (a, b), out = operands(turn)
-        launch(a=a, b=b, out=out)
+        launch.run({"a": a, "b": b, "out": out})
 
     out = operands(0)[1].fill_(torch.nan)
     run(0)

@@ -15,7 +15,7 @@ class Backend:
     def __init__(self, package, device):
         self.matmul, self.linear = package.matmul, package.linear
         self.transpose, self.explain = package.transpose, package.explain
-        self.internals, self.device = package.matmul.__self__, device
+        self.internals, self.device = package.matmul.__self__.api, device
 
     def integers(self, *shape, dtype=torch.bfloat16):
         return integers(*shape, dtype=dtype, device=self.device)

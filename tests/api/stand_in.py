@@ -17,7 +17,6 @@ from gemm_suite.triton_kernels.core.checks import arguments
 from gemm_suite.triton_kernels.core.functions.api import Api
 from gemm_suite.triton_kernels.core.launch import Binding
 from gemm_suite.triton_kernels.core.select.library import Library
-from gemm_suite.triton_kernels.library import activations
 from tests.operands import ACTIVATIONS
 
 
@@ -70,12 +69,13 @@ _LIBRARY = Library(
     [route._replace(kernel=_on_the_cpu(route.kernel, multiply)) for route in CUDA.library.routes],
     _on_the_cpu(CUDA.library.pad, pad),
     _on_the_cpu(CUDA.library.transpose, lambda plan, x, out: out.copy_(x.T)),
+    CUDA.library.derivatives,
 )
-API = Api(__name__, _LIBRARY, activations.ACTIVATIONS)
+API = Api(__name__, _LIBRARY)
 
 
 def pretend_the_cpu_is_a_gpu(monkeypatch):
-    monkeypatch.setattr(arguments, "_why_not_on_one_gpu", lambda tensors: None)
+    monkeypatch.setattr(arguments, "_require_one_gpu", lambda tensors: None)
     monkeypatch.setattr(arguments, "describe_device", lambda device: H100)
     monkeypatch.setattr(launch, "primary_context", contextlib.nullcontext)
     monkeypatch.setattr(launch, "raw_stream", lambda index: 0)

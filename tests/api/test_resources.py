@@ -10,7 +10,7 @@ import torch
 import triton
 
 from gemm_suite.cuda import kernel
-from gemm_suite.triton_kernels.core.functions.forms import FORMS_PER_THREAD
+from gemm_suite.triton_kernels.core.functions.operation import FORMS_PER_THREAD
 from tests.marks import quick_among
 
 COSTLY_VIEWS = {

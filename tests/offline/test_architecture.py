@@ -20,7 +20,7 @@ TAUGHT_IN = {
     "setmaxnreg|warp_specialize\\(": "warp_specialized",
     "tma_multicast|arrive_in_block|CLUSTER": "multicast",
     "SPLITS|partial_sums": "split_k",
-    "Swapped|SWAPPED|movmatrix|chunks_of": "swapped_operands",
+    "Swapped|SWAPPED|store_transposed|chunks_of": "swapped_operands",
     "HELD": "deferred_epilogue",
     "await_earlier_kernels": "dependent_launch",
     "load_from_block": "cluster_split_k",

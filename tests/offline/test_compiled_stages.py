@@ -85,7 +85,7 @@ def test_a_transpose_does_too(name, backend, device):
 
 
 def assert_as_claimed(compiled, stage, backend, device, stack_bytes=0):
-    claim = getattr(stage, f"{backend}_ptx")
+    claim = getattr(stage, f"{backend}_ptx") or stage.cuda_ptx
     assert [name for name in claim.has if not compiled.uses(name)] == []
     assert [name for name in claim.lacks if compiled.uses(name)] == []
     assert compiled.dynamic_shared_bytes <= device.shared_bytes

@@ -33,8 +33,8 @@ def plain(stages):
 
 
 def run_stage(name, shape, b_transposed, fp32_out):
-    gemm, bm = STAGES[name].triton, 48 if name == "fitted_tiles" else 64
-    run = functools.partial(run_as_on, THREE_SMS, gemm, bm=bm, bn=64, bk=32, group_m=2, **ALONE)
+    gemm = STAGES[name].triton
+    run = functools.partial(run_as_on, THREE_SMS, gemm, bm=64, bn=64, bk=32, group_m=2, **ALONE)
     dtype = gemm.dtypes[-1]
     b_transposed &= gemm.needs.takes_transposed_b
     a, b = framed_inputs(*shape, dtype, b_transposed, device="cpu")

@@ -4,7 +4,7 @@ import pytest
 
 from tests.sanitize import GLUON_PRODUCERS, handover_lines, is_clean
 
-START, STOP = handover_lines(GLUON_PRODUCERS[0])
+START, STOP = sorted(handover_lines(GLUON_PRODUCERS[0]))
 IN_THE_LOOP = "s17_warp_specialized.py:47"
 
 

@@ -72,5 +72,8 @@ def test_the_lessons_fit_their_tiles_to_the_rows_and_to_the_waves(backend):
         return getattr(STAGES[name], backend).plan(Problem.dense(*sizes, torch.half), H100).config
 
     assert [config("swapped_operands", m, 4096, 4096).bm for m in (1, 17, 3072)] == [16, 32, 256]
-    assert [config("fitted_tiles", side, side, side).bm for side in (3072, 4096)] == [192, 256]
+    assert [config("fitted_tiles", side, side, side).bm for side in (3072, 4096)] == [
+        192 if backend == "cuda" else 128,
+        256,
+    ]
     assert [config("split_k", 256, 256, k).splits for k in (64, 65536)] == [1, 32]

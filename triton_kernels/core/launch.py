@@ -11,6 +11,10 @@ from .problem import Operand, primary_context
 Tensors = Mapping[str, Any]
 """By the names of their operands."""
 
+# torch's Python layer over these would cost as much as the launch. Its CPU builds lack them.
+current_device: Any = getattr(torch._C, "_cuda_getDevice", None)
+raw_stream: Any = getattr(torch._C, "_cuda_getCurrentRawStream", None)
+
 _loading = threading.Lock()  # Triton's loader is not safe to enter twice
 
 
@@ -62,31 +66,26 @@ class Launch:
             bindings = [call.bind() for call in calls]
         self._setters = [setter for binding in bindings for setter in binding.setters]
         self._starts = [binding.start for binding in bindings]
-        self._temporaries, self._index = temporaries, device.index
-        self._before = [copy for copy in copies if copy.original.name != "out"]
-        self._after = [copy for copy in copies if copy.original.name == "out"]
+        self._temporaries, self.copies, self._index = temporaries, copies, device.index
 
-    def __call__(self, **tensors: Any) -> None:
+    def run(self, tensors: dict[str, Any]) -> None:
         if current_device() != self._index:
             with torch.cuda.device(self._index):
-                return self(**tensors)
-        for operand in self._temporaries:  # anew, so that streams cannot race for them
-            tensors[operand.name] = operand.allocate(tensors["out"])
-        for copy in self._before:
-            copy.view(tensors).copy_(tensors[copy.original.name])
+                return self.run(tensors)
+        if self._temporaries:
+            self._stage(tensors)
         for name, set_address in self._setters:
             set_address(tensors[name].data_ptr())
         stream = raw_stream(self._index)
         for start in self._starts:
             start(stream)
-        for copy in self._after:
-            tensors["out"].copy_(copy.view(tensors))
+        for copy in self.copies:
+            if copy.original.name == "out":
+                tensors["out"].copy_(copy.view(tensors))
 
-
-def current_device() -> int:
-    """This and the next skip torch's Python layer, which would cost as much as the launch."""
-    return torch._C._cuda_getDevice()
-
-
-def raw_stream(device_index: int) -> int:
-    return torch._C._cuda_getCurrentRawStream(device_index)
+    def _stage(self, tensors: dict[str, Any]) -> None:
+        for operand in self._temporaries:  # anew, so that streams cannot race for them
+            tensors[operand.name] = operand.allocate(tensors["out"])
+        for copy in self.copies:
+            if copy.original.name != "out":
+                copy.view(tensors).copy_(tensors[copy.original.name])

@@ -8,8 +8,7 @@ Inputs: fp32, row-major.
 import triton
 import triton.language as tl
 
-from ..core.plan import Config
-from ..core.plan.needs import FP32
+from ..core.plan import Config, needs
 from ..core.select.heuristics import best_fit
 from ..include.matrix import Matrix, store_at
 from ..include.tile_order import row_major_order
@@ -32,4 +31,4 @@ def gemm_naive(a: Matrix, b: Matrix, c: Matrix, BM: tl.constexpr, BN: tl.constex
     store_at(c, rows, cols, acc)
 
 
-matmul = gemm_stage(gemm_naive, FP32, best_fit(Config(bm=32, bn=8, warps=8)))
+matmul = gemm_stage(gemm_naive, needs.FP32, best_fit(Config(bm=32, bn=8, warps=8)))

@@ -10,8 +10,7 @@ Inputs: fp32, row-major.
 import triton
 import triton.language as tl
 
-from ..core.plan import Config
-from ..core.plan.needs import FP32
+from ..core.plan import Config, needs
 from ..core.select.heuristics import best_fit
 from ..include.matrix import Matrix, store_at
 from ..include.tile_order import row_major_order
@@ -34,4 +33,4 @@ def gemm_coalesced(a: Matrix, b: Matrix, c: Matrix, BM: tl.constexpr, BN: tl.con
     store_at(c, rows, cols, acc)
 
 
-matmul = gemm_stage(gemm_coalesced, FP32, best_fit(Config(bm=16, bn=32, warps=16)))
+matmul = gemm_stage(gemm_coalesced, needs.FP32, best_fit(Config(bm=16, bn=32, warps=16)))

@@ -9,8 +9,7 @@ Inputs: fp32, row-major.
 import triton
 import triton.language as tl
 
-from ..core.plan import Config
-from ..core.plan.needs import FP32
+from ..core.plan import Config, needs
 from ..core.select.heuristics import best_fit
 from ..include.matrix import Matrix, load_tile, store_tile
 from ..include.tile_order import row_major_order
@@ -52,4 +51,6 @@ def gemm_shared_tiling(
     dot_tile(a, b, c, row, col, BM, BN, BK)
 
 
-matmul = gemm_stage(gemm_shared_tiling, FP32, best_fit(Config(bm=32, bn=32, bk=128, warps=32)))
+matmul = gemm_stage(
+    gemm_shared_tiling, needs.FP32, best_fit(Config(bm=32, bn=32, bk=128, warps=32))
+)

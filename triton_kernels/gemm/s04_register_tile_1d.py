@@ -9,8 +9,7 @@ Inputs: fp32, row-major.
 from triton.experimental import gluon
 from triton.experimental.gluon import language as gl
 
-from ..core.plan import Config
-from ..core.plan.needs import FP32
+from ..core.plan import Config, needs
 from ..core.select.heuristics import best_fit
 from ..include.layouts import fetch, plain, put
 from ..include.matrix import Matrix
@@ -48,4 +47,6 @@ def gemm_register_tile_1d(
     put(c, top, left, acc)
 
 
-matmul = gemm_stage(gemm_register_tile_1d, FP32, best_fit(Config(bm=64, bn=64, bk=16, warps=8)))
+matmul = gemm_stage(
+    gemm_register_tile_1d, needs.FP32, best_fit(Config(bm=64, bn=64, bk=16, warps=8))
+)

@@ -9,8 +9,7 @@ Inputs: fp32, row-major.
 import triton
 import triton.language as tl
 
-from ..core.plan import Config
-from ..core.plan.needs import FP32
+from ..core.plan import Config, needs
 from ..core.select.heuristics import best_fit
 from ..include.matrix import Matrix
 from ..include.tile_order import row_major_order
@@ -29,4 +28,4 @@ def gemm_register_tile_2d(
 
 choose_config = best_fit(Config(bm=64, bn=128, bk=32, warps=4), Config(64, 64, 16, warps=4))
 
-matmul = gemm_stage(gemm_register_tile_2d, FP32, choose_config)
+matmul = gemm_stage(gemm_register_tile_2d, needs.FP32, choose_config)

@@ -10,8 +10,7 @@ Inputs: fp32, row-major. Vectors need row lengths and strides that are multiples
 from triton.experimental import gluon
 from triton.experimental.gluon import language as gl
 
-from ..core.plan import Config
-from ..core.plan.needs import FP32
+from ..core.plan import Config, needs
 from ..core.select.heuristics import best_fit
 from ..include.layouts import fetch, plain, put
 from ..include.matrix import Matrix
@@ -50,4 +49,4 @@ def gemm_vectorized(
 
 choose_config = best_fit(Config(bm=64, bn=128, bk=16, warps=4), Config(64, 64, 16, warps=4))
 
-matmul = gemm_stage(gemm_vectorized, FP32, choose_config)
+matmul = gemm_stage(gemm_vectorized, needs.FP32, choose_config)

@@ -11,8 +11,7 @@ Inputs: fp32, A and B row-major or transposed. Vectors need row lengths and stri
 from triton.experimental import gluon
 from triton.experimental.gluon import language as gl
 
-from ..core.plan import Config
-from ..core.plan.needs import FP32, in_any_layout
+from ..core.plan import Config, needs
 from ..core.select.heuristics import best_fit
 from ..include.layouts import fetch, plain, put
 from ..include.matrix import Matrix
@@ -74,4 +73,4 @@ choose_config = best_fit(
     Config(bm=128, bn=256, bk=16, warps=8, stages=2), Config(64, 64, 16, warps=4, stages=2)
 )
 
-matmul = gemm_stage(gemm_warp_tiled, in_any_layout(FP32), choose_config)
+matmul = gemm_stage(gemm_warp_tiled, needs.in_any_layout(needs.FP32), choose_config)

@@ -9,8 +9,7 @@ Inputs: fp32, row-major, rows aligned to 16 bytes. sm_80 and later.
 import triton
 import triton.language as tl
 
-from ..core.plan import Config
-from ..core.plan.needs import FP32_CP_ASYNC
+from ..core.plan import Config, needs
 from ..core.select.heuristics import best_fit
 from ..include.matrix import Matrix
 from ..include.tile_order import hilbert_order, row_major_order
@@ -38,4 +37,4 @@ choose_config = best_fit(
     Config(bm=64, bn=64, bk=16, warps=4, stages=3, hilbert=True),
 )
 
-matmul = gemm_stage(gemm_pipelined, FP32_CP_ASYNC, choose_config)
+matmul = gemm_stage(gemm_pipelined, needs.FP32_CP_ASYNC, choose_config)

@@ -10,8 +10,7 @@ Inputs: fp16, or bf16 on sm_80 and later. B row-major or transposed.
 import triton
 import triton.language as tl
 
-from ..core.plan import Config
-from ..core.plan.needs import TENSOR_CORES
+from ..core.plan import Config, needs
 from ..core.select.heuristics import best_fit
 from ..include.matrix import Matrix
 from ..include.tile_order import row_major_order
@@ -29,4 +28,4 @@ def gemm_wmma(
 
 choose_config = best_fit(Config(bm=128, bn=128, bk=64, warps=4), Config(64, 64, 32, warps=4))
 
-matmul = gemm_stage(gemm_wmma, TENSOR_CORES, choose_config)
+matmul = gemm_stage(gemm_wmma, needs.TENSOR_CORES, choose_config)

@@ -10,8 +10,7 @@ from triton.experimental import gluon
 from triton.experimental.gluon import language as gl
 from triton.experimental.gluon.language.nvidia.ampere import mma_v2
 
-from ..core.plan import Config
-from ..core.plan.needs import GLUON_MMA
+from ..core.plan import Config, needs
 from ..core.select.heuristics import best_fit
 from ..include.layouts import fetch, plain, put_in_vectors
 from ..include.matrix import Matrix
@@ -80,4 +79,4 @@ def gemm_mma_sync(
 
 choose_config = best_fit(Config(bm=128, bn=128, bk=32, warps=4), Config(64, 64, 32, warps=2))
 
-matmul = gemm_stage(gemm_mma_sync, GLUON_MMA, choose_config)
+matmul = gemm_stage(gemm_mma_sync, needs.GLUON_MMA, choose_config)

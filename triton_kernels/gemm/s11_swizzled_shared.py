@@ -10,8 +10,7 @@ Inputs: as for the mma.sync kernel, whose loop this is.
 from triton.experimental import gluon
 from triton.experimental.gluon import language as gl
 
-from ..core.plan import Config
-from ..core.plan.needs import GLUON_MMA
+from ..core.plan import Config, needs
 from ..core.select.heuristics import best_fit
 from ..include.matrix import Matrix
 from ..runtime import gemm_stage
@@ -40,4 +39,4 @@ def gemm_swizzled_shared(
 
 choose_config = best_fit(Config(bm=128, bn=128, bk=64, warps=4), Config(64, 64, 32, warps=2))
 
-matmul = gemm_stage(gemm_swizzled_shared, GLUON_MMA, choose_config)
+matmul = gemm_stage(gemm_swizzled_shared, needs.GLUON_MMA, choose_config)

@@ -10,8 +10,7 @@ Inputs: fp16 or bf16, B row-major or transposed. sm_80 and later.
 from triton.experimental import gluon
 from triton.experimental.gluon import language as gl
 
-from ..core.plan import Config
-from ..core.plan.needs import GLUON_MMA
+from ..core.plan import Config, needs
 from ..core.problem import Device, Problem
 from ..core.select.heuristics import best_fit
 from ..include.layouts import fetch, put_in_vectors
@@ -67,4 +66,4 @@ def choose_config(problem: Problem, device: Device) -> Config:
     return best_fit(large, Config(64, 64, 32, warps=2, stages=2))(problem, device)
 
 
-matmul = gemm_stage(gemm_double_buffered, GLUON_MMA, choose_config)
+matmul = gemm_stage(gemm_double_buffered, needs.GLUON_MMA, choose_config)

@@ -10,8 +10,7 @@ Inputs: fp16 or bf16, rows aligned to 16 bytes, A and B row-major or transposed.
 import triton
 import triton.language as tl
 
-from ..core.plan import Config
-from ..core.plan.needs import CP_ASYNC, in_any_layout
+from ..core.plan import Config, needs
 from ..core.select.heuristics import best_fit
 from ..include.matrix import Matrix
 from ..include.tile_order import row_major_order
@@ -32,4 +31,4 @@ choose_config = best_fit(
     Config(bm=128, bn=128, bk=32, warps=4, stages=3, group_m=8),
 )
 
-matmul = gemm_stage(gemm_multistage, in_any_layout(CP_ASYNC), choose_config)
+matmul = gemm_stage(gemm_multistage, needs.in_any_layout(needs.CP_ASYNC), choose_config)

@@ -9,7 +9,7 @@ Inputs: as for the multistage kernel, whose loop this is. The grid of tiles can 
 import triton
 import triton.language as tl
 
-from ..core.plan.needs import CP_ASYNC, in_any_layout
+from ..core.plan import needs
 from ..include.matrix import Matrix
 from ..include.tile_order import hilbert_order
 from ..runtime import gemm_stage
@@ -25,4 +25,4 @@ def gemm_hilbert_order(
     dot_tile(a, b, c, row, col, BM, BN, BK)
 
 
-matmul = gemm_stage(gemm_hilbert_order, in_any_layout(CP_ASYNC), choose_config)
+matmul = gemm_stage(gemm_hilbert_order, needs.in_any_layout(needs.CP_ASYNC), choose_config)

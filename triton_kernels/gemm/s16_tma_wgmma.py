@@ -10,8 +10,7 @@ Inputs: fp16 or bf16, rows aligned to 16 bytes, A and B row-major or transposed.
 import triton
 import triton.language as tl
 
-from ..core.plan import Config, Plan
-from ..core.plan.needs import TMA_LOADS, in_any_layout
+from ..core.plan import Config, Plan, needs
 from ..core.select.heuristics import best_fit
 from ..include.matrix import Matrix, store_tile
 from ..include.tile_order import grouped_order
@@ -47,4 +46,4 @@ def arguments(plan: Plan) -> tuple[object, ...]:
 
 choose_config = best_fit(Config(bm=256, bn=128, bk=64, warps=8, stages=4, group_m=8))
 
-matmul = gemm_stage(gemm_tma_wgmma, in_any_layout(TMA_LOADS), choose_config, arguments)
+matmul = gemm_stage(gemm_tma_wgmma, needs.TMA_ANY_LAYOUT, choose_config, arguments)

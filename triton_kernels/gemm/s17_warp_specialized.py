@@ -11,8 +11,7 @@ from triton.experimental.gluon import language as gl
 from triton.experimental.gluon.language.nvidia import hopper
 from triton.experimental.gluon.language.nvidia.hopper import mbarrier, tma
 
-from ..core.plan import Config, Plan
-from ..core.plan.needs import TMA_LOADS
+from ..core.plan import Config, Plan, needs
 from ..core.select.heuristics import best_fit
 from ..include.gluon_pipeline import new_pipeline, swizzled_descriptor
 from ..include.layouts import put_in_vectors
@@ -107,4 +106,4 @@ def arguments(plan: Plan) -> tuple[object, ...]:
 
 choose_config = best_fit(Config(bm=128, bn=256, bk=64, warps=8, stages=3, group_m=16))
 
-matmul = gemm_stage(gemm_warp_specialized, TMA_LOADS, choose_config, arguments)
+matmul = gemm_stage(gemm_warp_specialized, needs.TMA_LOADS, choose_config, arguments)

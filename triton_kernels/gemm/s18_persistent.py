@@ -12,9 +12,7 @@ import torch
 import triton
 import triton.language as tl
 
-from ..core.plan import Config, Plan
-from ..core.plan.needs import TMA_LOADS_AND_STORES, in_any_layout
-from ..core.plan.schedules import persistent
+from ..core.plan import Config, Plan, needs, schedules
 from ..core.problem import Device, Problem
 from ..include.tile_order import grouped_order
 from ..include.tma import Descriptor, depth, load_slab, slab_descriptors
@@ -76,8 +74,8 @@ def arguments(plan: Plan) -> tuple[object, ...]:
 
 matmul = gemm_stage(
     gemm_persistent,
-    in_any_layout(TMA_LOADS_AND_STORES),
+    needs.in_any_layout(needs.TMA_LOADS_AND_STORES),
     choose_config,
     arguments,
-    schedule=persistent,
+    schedules.persistent,
 )

@@ -13,8 +13,7 @@ from triton.experimental.gluon import language as gl
 from triton.experimental.gluon.language.nvidia import hopper
 from triton.experimental.gluon.language.nvidia.hopper import mbarrier, tma
 
-from ..core.plan import Config, Plan
-from ..core.plan.needs import TMA_LOADS_AND_STORES
+from ..core.plan import Config, Plan, needs
 from ..core.select.heuristics import best_fit
 from ..include.gluon_pipeline import swizzled_descriptor
 from ..include.tile_order import grouped_order
@@ -103,4 +102,4 @@ def arguments(plan: Plan) -> tuple[object, ...]:
 
 choose_config = best_fit(Config(bm=128, bn=256, bk=64, warps=8, stages=4, group_m=8, cluster_m=2))
 
-matmul = gemm_stage(gemm_multicast, TMA_LOADS_AND_STORES, choose_config, arguments)
+matmul = gemm_stage(gemm_multicast, needs.TMA_LOADS_AND_STORES, choose_config, arguments)

@@ -12,9 +12,7 @@ from typing import Any
 import triton
 import triton.language as tl
 
-from ..core.plan import Config, Plan
-from ..core.plan.needs import TMA_LOADS, in_any_layout
-from ..core.plan.schedules import split_k
+from ..core.plan import Config, Plan, needs, schedules
 from ..core.select.heuristics import best_fit, split_to_fill
 from ..include.matrix import Matrix, load_at, store_at, store_tile
 from ..include.tile_order import grouped_order
@@ -114,5 +112,5 @@ choose_config = split_to_fill(
 )
 
 matmul = gemm_stage(
-    gemm_split_k, in_any_layout(TMA_LOADS), choose_config, schedule=split_k, calls=calls
+    gemm_split_k, needs.TMA_ANY_LAYOUT, choose_config, schedule=schedules.split_k, calls=calls
 )

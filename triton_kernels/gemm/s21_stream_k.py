@@ -11,9 +11,7 @@ Inputs: as for the persistent kernel.
 import triton
 import triton.language as tl
 
-from ..core.plan import Plan
-from ..core.plan.needs import TMA_LOADS_AND_STORES, in_any_layout
-from ..core.plan.schedules import stream_k
+from ..core.plan import Plan, needs, schedules
 from ..include.tile_order import grouped_order
 from ..include.tma import depth, load_slab
 from ..runtime import gemm_stage
@@ -100,5 +98,9 @@ def arguments(plan: Plan) -> tuple[object, ...]:
 
 
 matmul = gemm_stage(
-    gemm_stream_k, in_any_layout(TMA_LOADS_AND_STORES), choose_config, arguments, schedule=stream_k
+    gemm_stream_k,
+    needs.in_any_layout(needs.TMA_LOADS_AND_STORES),
+    choose_config,
+    arguments,
+    schedules.stream_k,
 )

@@ -10,9 +10,7 @@ Inputs: fp16 or bf16, rows aligned to 16 bytes, A and B row-major or transposed.
 import triton
 import triton.language as tl
 
-from ..core.plan import Config
-from ..core.plan.needs import TMA_LOADS, in_any_layout
-from ..core.plan.schedules import persistent
+from ..core.plan import Config, needs, schedules
 from ..core.select.heuristics import best_fit, fit_to_rows
 from ..include.matrix import Matrix, store_tile
 from ..include.tile_order import grouped_order
@@ -22,7 +20,7 @@ from .s16_tma_wgmma import arguments
 
 
 @triton.jit
-def gemm_swapped_operands(
+def swapped_tiles(
     a: tl.tensor_descriptor,
     b: tl.tensor_descriptor,
     c: Matrix,
@@ -44,12 +42,27 @@ def gemm_swapped_operands(
         store_tile(c, top + tl.arange(0, BM), left + tl.arange(0, BN), acc.T)
 
 
+@triton.jit
+def gemm_swapped_operands(
+    a: tl.tensor_descriptor,
+    b: tl.tensor_descriptor,
+    c: Matrix,
+    BM: tl.constexpr,
+    BN: tl.constexpr,
+    BK: tl.constexpr,
+    GROUP_M: tl.constexpr,
+    A_TRANSPOSED: tl.constexpr,
+    B_TRANSPOSED: tl.constexpr,
+) -> None:
+    swapped_tiles(a, b, c, BM, BN, BK, GROUP_M, A_TRANSPOSED, B_TRANSPOSED)
+
+
 TALLEST = Config(bm=256, bn=128, bk=64, warps=8, stages=4, group_m=8, swapped=True)
 
 matmul = gemm_stage(
     gemm_swapped_operands,
-    in_any_layout(TMA_LOADS),
+    needs.TMA_ANY_LAYOUT,
     fit_to_rows(best_fit(TALLEST)),
     arguments,
-    schedule=persistent,
+    schedules.persistent,
 )

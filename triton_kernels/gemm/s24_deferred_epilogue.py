@@ -11,16 +11,14 @@ from triton.experimental.gluon import language as gl
 from triton.experimental.gluon.language.nvidia import hopper
 from triton.experimental.gluon.language.nvidia.hopper import mbarrier, tma
 
-from ..core.plan.needs import TMA_LOADS, in_any_layout
-from ..core.plan.schedules import persistent
-from ..core.select.heuristics import POWERS_OF_TWO, fit_to_waves
+from ..core.plan import needs, schedules
 from ..include import gluon_pipeline as ring
 from ..include.chunks import CHUNK_ROWS, chunks_of, store_chunk
 from ..include.matrix import Matrix
 from ..include.tile_order import grouped_order
 from ..runtime import gemm_stage
 from .s17_warp_specialized import arguments
-from .s22_swapped_operands import TALLEST
+from .s23_fitted_tiles import choose_config
 
 
 @gluon.jit
@@ -103,8 +101,6 @@ def gemm_deferred_epilogue(
     take_roles(ring.new_pipeline(a, b, C.STAGES), a, b, c, C)
 
 
-choose_config = fit_to_waves(TALLEST, POWERS_OF_TWO)
-
 matmul = gemm_stage(
-    gemm_deferred_epilogue, in_any_layout(TMA_LOADS), choose_config, arguments, schedule=persistent
+    gemm_deferred_epilogue, needs.TMA_ANY_LAYOUT, choose_config, arguments, schedules.persistent
 )

@@ -13,8 +13,7 @@ from triton.experimental import gluon
 from triton.experimental.gluon import language as gl
 from triton.experimental.gluon.language.nvidia.hopper import tma
 
-from ..core.plan.needs import TMA_LOADS, in_any_layout
-from ..core.plan.schedules import persistent
+from ..core.plan import needs, schedules
 from ..core.select.heuristics import POWERS_OF_TWO, fit_to_waves
 from ..include.dependent_launch import await_earlier_kernels
 from ..include.gluon_pipeline import new_pipeline
@@ -37,5 +36,5 @@ def gemm_dependent_launch(
 choose_config = fit_to_waves(replace(TALLEST, dependent_launch=True), POWERS_OF_TWO)
 
 matmul = gemm_stage(
-    gemm_dependent_launch, in_any_layout(TMA_LOADS), choose_config, arguments, schedule=persistent
+    gemm_dependent_launch, needs.TMA_ANY_LAYOUT, choose_config, arguments, schedules.persistent
 )

@@ -12,9 +12,7 @@ from dataclasses import replace
 import triton
 import triton.language as tl
 
-from ..core.plan import Plan
-from ..core.plan.needs import TMA_LOADS, in_any_layout
-from ..core.plan.schedules import split_k
+from ..core.plan import Plan, needs, schedules
 from ..core.select.heuristics import best_fit, fit_to_rows, split_to_fill
 from ..include.dependent_launch import await_earlier_kernels
 from ..include.matrix import Matrix, store_at, store_tile
@@ -77,5 +75,9 @@ choose_config = split_to_fill(
 )
 
 matmul = gemm_stage(
-    gemm_cluster_split_k, in_any_layout(TMA_LOADS), choose_config, schedule=split_k, calls=calls
+    gemm_cluster_split_k,
+    needs.TMA_ANY_LAYOUT,
+    choose_config,
+    schedule=schedules.split_k,
+    calls=calls,
 )

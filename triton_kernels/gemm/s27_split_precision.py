@@ -14,9 +14,7 @@ from triton.experimental.gluon import language as gl
 from triton.experimental.gluon.language.nvidia import hopper
 from triton.experimental.gluon.language.nvidia.hopper import mbarrier, tma
 
-from ..core.plan import Config, Plan
-from ..core.plan.needs import SPLIT_PRECISION
-from ..core.plan.schedules import persistent_on_terms
+from ..core.plan import Config, Plan, needs, schedules
 from ..core.problem import Operand, ceil_div
 from ..core.select.heuristics import best_fit
 from ..include.dependent_launch import await_earlier_kernels
@@ -197,5 +195,9 @@ choose_config = best_fit(
 )
 
 matmul = gemm_stage(
-    gemm_split_precision, SPLIT_PRECISION, choose_config, schedule=persistent_on_terms, calls=calls
+    gemm_split_precision,
+    needs.SPLIT_PRECISION,
+    choose_config,
+    schedule=schedules.persistent_on_terms,
+    calls=calls,
 )

@@ -7,7 +7,7 @@ import torch
 import triton
 import triton.language as tl
 
-from ..core.functions.linear import Derivative
+from ..core.select.library import Derivative
 
 _LOG2_E = tl.constexpr(math.log2(math.e))
 _IS_INTERPRETED = tl.constexpr(triton.knobs.runtime.interpret)

@@ -1,7 +1,8 @@
 """16-bit inputs on Hopper: persistent and warp-specialized, with swapped operands, a deferred
 epilogue and PDL. The cost model chooses the tile, the cluster and the switches.
 
-In Gluon, because plain Triton cannot keep two dots in flight across tiles.
+Triton's tensors have powers of two for sizes, so a tile may have an upper and a lower part. It is
+in Gluon, because plain Triton would wait for each of the two dots.
 """
 
 from dataclasses import replace
@@ -11,12 +12,9 @@ from triton.experimental.gluon import language as gl
 from triton.experimental.gluon.language.nvidia import hopper
 from triton.experimental.gluon.language.nvidia.hopper import mbarrier, tma
 
-from ..core.plan import Plan
-from ..core.plan.needs import TMA_LOADS, fusing, in_any_layout
-from ..core.plan.schedules import persistent
+from ..core.plan import Plan, needs, schedules
 from ..core.select.candidates import two_part_tiles
 from ..core.select.model import CostModel
-from ..gemm.s23_fitted_tiles import parts_of_a
 from ..include.chunks import CHUNK_ROWS, chunks_of
 from ..include.dependent_launch import await_earlier_kernels
 from ..include.gluon_pipeline import (
@@ -181,6 +179,10 @@ def gemm_fitted_tiles(
     )
 
 
+def _upper_rows(bm: int) -> int:
+    return 1 << (bm.bit_length() - 1)
+
+
 def _held_chunks(plan: Plan, by_tma: bool) -> int:
     """Those whose epilogue is deferred: as many as fit in the registers beside the accumulators,
     the addresses and an activation's values.
@@ -189,13 +191,16 @@ def _held_chunks(plan: Plan, by_tma: bool) -> int:
     registers = 232 if config.warps <= 8 else 160
     spare = registers - config.bm // 2 - (56 if epilogue.activation or not by_tma else 40)
     most = 1 if epilogue.preactivation or not by_tma else 2 if epilogue.activation else 4
-    in_upper_part = (1 << (config.bm.bit_length() - 1)) // 32
-    held = min(spare // 16, most, in_upper_part, config.step_count(plan.problem))
+    held = min(spare // 16, most, _upper_rows(config.bm) // 32, config.step_count(plan.problem))
     return max(0, held) if config.defers_stores else 0
 
 
 def _calls(plan: Plan) -> list[TritonCall]:
     config, problem, aligned = plan.config, plan.problem, plan.problem.c.is_whole_vectors
+    a_parts = (
+        Descriptor(problem.a, (rows, config.bk), swizzled_descriptor) if rows else None
+        for rows in (_upper_rows(config.bm), config.bm - _upper_rows(config.bm))
+    )
     b = Descriptor(problem.b, (config.bk, 64), swizzled_descriptor)
     # The TMA's stores cost the host a descriptor, which only several waves repay.
     by_tma = (
@@ -206,7 +211,7 @@ def _calls(plan: Plan) -> list[TritonCall]:
         for x in (problem.c, problem.epilogue.preactivation)
     )
     grid = *config.grid(problem), config.step_count(problem)
-    arguments = *parts_of_a(plan, swizzled_descriptor), b, Epilogue.of(plan), *maps, *grid
+    arguments = *a_parts, b, Epilogue.of(plan), *maps, *grid
     constants = {
         "WARPS": 4,
         "CLUSTER_M": 1,
@@ -222,8 +227,8 @@ def _calls(plan: Plan) -> list[TritonCall]:
 
 FITTED_TILES = triton_kernel(
     gemm_fitted_tiles,
-    fusing(in_any_layout(TMA_LOADS)),
+    needs.fusing(needs.TMA_ANY_LAYOUT),
     CostModel("triton.fitted_tiles", two_part_tiles, multicasts=False),
-    schedule=persistent,
+    schedule=schedules.persistent,
     calls=_calls,
 )

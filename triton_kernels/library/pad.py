@@ -3,8 +3,7 @@
 import triton
 import triton.language as tl
 
-from ..core.plan import Config, Plan
-from ..core.plan.needs import DATA_MOVEMENT
+from ..core.plan import Config, Plan, needs
 from ..core.select.heuristics import best_fit
 from ..include.dependent_launch import await_earlier_kernels
 from ..include.matrix import Matrix, in_whole_vectors, load_tile, store_tile
@@ -33,5 +32,5 @@ def _calls(plan: Plan) -> list[TritonCall]:
 
 
 PAD = triton_kernel(
-    pad, DATA_MOVEMENT, best_fit(Config(8, 256, warps=4, dependent_launch=True)), calls=_calls
+    pad, needs.DATA_MOVEMENT, best_fit(Config(8, 256, warps=4, dependent_launch=True)), calls=_calls
 )

@@ -6,9 +6,7 @@ The reduction applies the epilogue. With swapped operands and a single split, th
 import triton
 import triton.language as tl
 
-from ..core.plan import Plan
-from ..core.plan.needs import TMA_LOADS, fusing, in_any_layout
-from ..core.plan.schedules import split_k, split_k_if_split
+from ..core.plan import Plan, needs, schedules
 from ..core.select.candidates import plain_split_k, swapped_split_k
 from ..core.select.model import CostModel
 from ..gemm.s20_split_k import add_splits, own_piece, own_split, partial_sums, reduction
@@ -79,16 +77,20 @@ def _calls(plan: Plan) -> list[TritonCall]:
     )
 
 
-_NEEDS = fusing(in_any_layout(TMA_LOADS))
+_NEEDS = needs.fusing(needs.TMA_ANY_LAYOUT)
 
 SPLIT_K = triton_kernel(
-    gemm_split_k, _NEEDS, CostModel("triton.split_k", plain_split_k), schedule=split_k, calls=_calls
+    gemm_split_k,
+    _NEEDS,
+    CostModel("triton.split_k", plain_split_k),
+    schedule=schedules.split_k,
+    calls=_calls,
 )
 CLUSTER_SPLIT_K = triton_kernel(
     gemm_split_k,
     _NEEDS,
     CostModel("triton.cluster_split_k", swapped_split_k),
-    schedule=split_k_if_split,
+    schedule=schedules.split_k_if_split,
     calls=_calls,
     name="cluster_split_k",
 )

@@ -6,8 +6,7 @@ Inputs: fp32, rows aligned to 16 bytes, A and B row-major or transposed. sm_80 a
 import triton
 import triton.language as tl
 
-from ..core.plan import Config
-from ..core.plan.needs import FP32_CP_ASYNC, in_any_layout
+from ..core.plan import Config, needs
 from ..core.problem import Device, Problem
 from ..core.select.heuristics import best_fit
 from ..include.matrix import Matrix, load_tile, store_tile
@@ -72,4 +71,4 @@ def choose_config(problem: Problem, device: Device) -> Config:
     return best_fit(large, Config(64, 64, 32, warps=4, stages=3, group_m=8))(problem, device)
 
 
-TF32 = triton_kernel(gemm_tf32, in_any_layout(FP32_CP_ASYNC), choose_config)
+TF32 = triton_kernel(gemm_tf32, needs.in_any_layout(needs.FP32_CP_ASYNC), choose_config)

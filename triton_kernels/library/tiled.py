@@ -5,16 +5,7 @@ from dataclasses import replace
 import triton
 import triton.language as tl
 
-from ..core.plan import Config, Kernel
-from ..core.plan.needs import (
-    CP_ASYNC,
-    FP32,
-    FP32_CP_ASYNC,
-    TENSOR_CORES,
-    Needs,
-    fusing,
-    in_any_layout,
-)
+from ..core.plan import Config, Kernel, needs
 from ..core.select.heuristics import best_fit
 from ..gemm.s03_shared_tiling import main_loop
 from ..include.matrix import Matrix
@@ -46,16 +37,25 @@ def gemm_tiled(
     finish(c, rows[:, None], cols[None, :], acc)
 
 
-def _tiled(name: str, needs: Needs, *configs: Config) -> Kernel:
-    return triton_kernel(gemm_tiled, fusing(needs), best_fit(*configs), fused_matrices, name=name)
+def _tiled(name: str, layouts: needs.Needs, *configs: Config) -> Kernel:
+    return triton_kernel(
+        gemm_tiled, needs.fusing(layouts), best_fit(*configs), fused_matrices, name=name
+    )
 
 
 _HALVES = Config(bm=256, bn=128, bk=64, warps=8, stages=3, group_m=8)
 _FP32 = Config(bm=64, bn=128, bk=32, warps=4), Config(bm=64, bn=64, bk=16, warps=4)
 
 SWIZZLED_ORDER = _tiled(
-    "swizzled_order", in_any_layout(CP_ASYNC), _HALVES, replace(_HALVES, bm=128, bk=32, warps=4)
+    "swizzled_order",
+    needs.in_any_layout(needs.CP_ASYNC),
+    _HALVES,
+    replace(_HALVES, bm=128, bk=32, warps=4),
 )
-WMMA = _tiled("wmma", TENSOR_CORES, Config(128, 128, 64, warps=4), Config(64, 64, 32, warps=4))
-PIPELINED = _tiled("pipelined", FP32_CP_ASYNC, *(replace(x, stages=3, hilbert=True) for x in _FP32))
-REGISTER_TILE_2D = _tiled("register_tile_2d", FP32, *_FP32)
+WMMA = _tiled(
+    "wmma", needs.TENSOR_CORES, Config(128, 128, 64, warps=4), Config(64, 64, 32, warps=4)
+)
+PIPELINED = _tiled(
+    "pipelined", needs.FP32_CP_ASYNC, *(replace(x, stages=3, hilbert=True) for x in _FP32)
+)
+REGISTER_TILE_2D = _tiled("register_tile_2d", needs.FP32, *_FP32)

@@ -6,8 +6,7 @@ Only Gluon can transpose a slab on its way to shared memory. The plain kernels g
 from triton.experimental import gluon
 from triton.experimental.gluon import language as gl
 
-from ..core.plan import Config
-from ..core.plan.needs import FP32, fusing, in_any_layout
+from ..core.plan import Config, needs
 from ..core.select.heuristics import best_fit
 from ..gemm.s07_warp_tiled import main_loop
 from ..include.layouts import positions
@@ -30,5 +29,5 @@ _choose_config = best_fit(
 )
 
 WARP_TILED = triton_kernel(
-    gemm_warp_tiled, fusing(in_any_layout(FP32)), _choose_config, fused_matrices
+    gemm_warp_tiled, needs.fusing(needs.in_any_layout(needs.FP32)), _choose_config, fused_matrices
 )

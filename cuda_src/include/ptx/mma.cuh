@@ -33,12 +33,6 @@ __device__ inline void stmatrix_transposed(unsigned row_address, const unsigned 
       : "memory");
 }
 
-// Transposes an 8 x 8 block that the warp holds in registers, as ldmatrix leaves it.
-__device__ inline unsigned movmatrix(unsigned block) {
-  asm volatile("movmatrix.sync.aligned.m8n8.trans.b16 %0, %0;" : "+r"(block));
-  return block;
-}
-
 // acc (16 x 8, four floats a lane) += a (16 x 16) @ b (16 x 8).
 template <class T>
 __device__ void mma_sync(float* acc, const unsigned* a, const unsigned* b) {

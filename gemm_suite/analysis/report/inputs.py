@@ -10,7 +10,6 @@ from ..sources import kernel_sources_digest
 from ..sweep.saved import SUFFIX, Sweep, load_sweep
 
 Content = TypeVar("Content")
-_OTHER_SOURCES = " (other kernel sources)"
 
 
 @dataclass(frozen=True)
@@ -22,21 +21,19 @@ class Saved:
     is_current: bool
     """It was made with the kernel sources that are installed now."""
 
+    def __str__(self) -> str:
+        kind = "run" if isinstance(self, SavedRun) else "sweep"
+        return f"{kind} {self.number}" + ("" if self.is_current else " (other kernel sources)")
+
 
 @dataclass(frozen=True)
 class SavedRun(Saved):
     run: Run
 
-    def __str__(self) -> str:
-        return f"run {self.number}" + ("" if self.is_current else _OTHER_SOURCES)
-
 
 @dataclass(frozen=True)
 class SavedSweep(Saved):
     sweep: Sweep
-
-    def __str__(self) -> str:
-        return f"sweep {self.number}" + ("" if self.is_current else _OTHER_SOURCES)
 
 
 def named_runs(paths: Iterable[Path]) -> list[SavedRun]:

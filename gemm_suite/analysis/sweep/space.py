@@ -7,7 +7,7 @@ from typing import Any, cast
 
 import torch
 
-from gemm_suite.references.cutlass import SM80, CutlassGemm
+from gemm_suite.references.cutlass import sm80
 from gemm_suite.registry.contenders import Contender, contender
 from gemm_suite.registry.public import MODELLED
 from gemm_suite.registry.stages import STAGES
@@ -51,8 +51,9 @@ class Point:
 
     def contender(self) -> Contender:
         if self.out_vector:
-            gemm = CutlassGemm(SM80, self.config, "sm80", out_vector=self.out_vector)
-            return contender("matmul", self.stage, self.backend, [gemm])
+            return contender(
+                "matmul", self.stage, self.backend, [sm80(self.config, self.out_vector)]
+            )
         kernel = MODELLED.get(self.kernel) or getattr(STAGES[self.stage], self.backend)
         return contender("matmul", self.stage, self.backend, [kernel], "", **vars(self.config))
 

@@ -29,7 +29,9 @@ def command(backend: str, subject: Subject) -> list[str]:
 def main(name: str, backend: str, dtype_name: str, *sizes: str) -> None:
     job = job_of(Subject(name, parse_dtype(dtype_name), tuple(map(int, sizes))))
     kernel = next(k for k in kernels() if (k.op, k.stage, k.backend) == (job.op, name, backend))
-    inputs, out = Workload(job, torch.device("cuda", torch.cuda.current_device())).operands(0)
+    inputs, out = Workload(job.problem, torch.device("cuda", torch.cuda.current_device())).operands(
+        0
+    )
     checker, _ = job.checkers(inputs)
     checker.check(lambda guarded: kernel(*inputs, out=guarded))
     with torch.cuda.profiler.profile():

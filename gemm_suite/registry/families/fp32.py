@@ -29,24 +29,22 @@ def _cuda(stem: str, *configs: Config) -> Kernel:
 
 
 LADDER = (
-    Stage(_cuda("s01_naive", Config(bm=32, bn=8, warps=8)), _UNSHARED, _UNSHARED),
-    Stage(_cuda("s02_coalesced", Config(bm=16, bn=32, warps=16)), _UNSHARED, _UNSHARED),
+    Stage(_cuda("s01_naive", Config(bm=32, bn=8, warps=8)), _UNSHARED),
+    Stage(_cuda("s02_coalesced", Config(bm=16, bn=32, warps=16)), _UNSHARED),
     Stage(
         _cuda("s03_shared_tiling", Config(bm=16, bn=32, bk=64, warps=16)),
         cuda_ptx=_SCALAR,
         triton_ptx=_SHARED,
         triton_note="The compiler already vectorizes the copies.",
     ),
-    Stage(_cuda("s04_register_tile_1d", Config(bm=64, bn=64, bk=16, warps=8)), _SCALAR, _SCALAR),
+    Stage(_cuda("s04_register_tile_1d", Config(bm=64, bn=64, bk=16, warps=8)), _SCALAR),
     Stage(
         _cuda("s05_register_tile_2d", Config(bm=128, bn=128, bk=32, warps=16), _SMALL),
         cuda_ptx=_SCALAR,
         triton_ptx=_VECTORS,
         triton_note="The compiler picks the thread tile, and already vectorizes.",
     ),
-    Stage(
-        _cuda("s06_vectorized", Config(bm=128, bn=128, bk=32, warps=8), _SMALL), _VECTORS, _VECTORS
-    ),
+    Stage(_cuda("s06_vectorized", Config(bm=128, bn=128, bk=32, warps=8), _SMALL), _VECTORS),
     Stage(
         _cuda(
             "s07_warp_tiled",

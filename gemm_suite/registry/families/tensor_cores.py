@@ -46,9 +46,7 @@ LADDER = (
         triton_note="It has no WMMA. This is a plain tl.dot: swizzled, and wgmma on Hopper.",
     ),
     Stage(
-        _cuda("s10_mma_sync", Config(bm=128, bn=128, bk=32, warps=4), _SMALL),
-        cuda_ptx=_THROUGH_REGISTERS,
-        triton_ptx=_THROUGH_REGISTERS,
+        _cuda("s10_mma_sync", Config(bm=128, bn=128, bk=32, warps=4), _SMALL), _THROUGH_REGISTERS
     ),
     Stage(
         _cuda("s11_swizzled_shared", Config(bm=128, bn=128, bk=64, warps=4), _SMALL),
@@ -61,8 +59,7 @@ LADDER = (
             Config(bm=128, bn=256, bk=64, warps=8, stages=2),
             replace(_SMALL, stages=2),
         ),
-        cuda_ptx=_THROUGH_REGISTERS,
-        triton_ptx=_THROUGH_REGISTERS,
+        _THROUGH_REGISTERS,
     ),
     replace(
         _multistage("s13_multistage"),

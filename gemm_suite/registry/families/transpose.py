@@ -26,13 +26,12 @@ def _vector_squares(problem: Problem, device: Device) -> Config:
 
 
 LADDER = (
-    Stage(_cuda("t01_naive", best_fit(Config(8, 32, warps=8))), _DIRECT, _DIRECT),
-    Stage(_cuda("t02_shared_tile", best_fit(Config(32, 32, warps=2))), _SHARED, _SHARED),
-    Stage(_cuda("t03_swizzled", best_fit(Config(64, 64, warps=4))), _SWIZZLED, _SWIZZLED),
+    Stage(_cuda("t01_naive", best_fit(Config(8, 32, warps=8))), _DIRECT),
+    Stage(_cuda("t02_shared_tile", best_fit(Config(32, 32, warps=2))), _SHARED),
+    Stage(_cuda("t03_swizzled", best_fit(Config(64, 64, warps=4))), _SWIZZLED),
     Stage(
         _cuda("t04_vectorized", _vector_squares),
         cuda_ptx=_VECTORS,
-        triton_ptx=_VECTORS,
         triton_note="A plain load and store: the compiler vectorizes and swizzles.",
     ),
 )

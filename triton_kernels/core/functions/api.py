@@ -1,81 +1,34 @@
 """The public functions, over the kernels of either back end."""
 
-from collections.abc import Mapping
+import re
 
 import torch
-from torch import Tensor
 
 from ..select.library import Library
-from .linear import Derivative, Linear
-from .matmul import Choice, Matmul
-from .operators import Operators
+from .linear import Linear
+from .matmul import Matmul
 from .transpose import Transpose
 
 
 class Api:
-    def __init__(
-        self, module: str, library: Library, activations: Mapping[str, Derivative]
-    ) -> None:
-        """`module` must keep this object as `API`. Pickles name both, and the methods."""
+    """Pickles name this object and its functions, and exported programs name its operators."""
+
+    def __init__(self, module: str, library: Library) -> None:
+        """`module` must keep this object as `API`."""
         self.__module__, self.library = module, library
-        # Kept, because torch forgets the operators when this is collected.
-        self._operators = operators = Operators(module.removesuffix(".api"))
-        self.matmul_op = Matmul(library, operators)
-        self.linear_op = Linear(library, operators, self.matmul_op, activations)
-        self.transpose_op = Transpose(library, operators)
+        self.operators = torch.library.Library(_free_namespace(module.removesuffix(".api")), "DEF")
+        self.matmul_op, self.linear_op = Matmul(self), Linear(self)
+        self.transpose_op = Transpose(self)
+        self.matmul, self.explain = self.matmul_op.matmul, self.matmul_op.explain
+        self.linear, self.transpose = self.linear_op.linear, self.transpose_op.transpose
 
     def __reduce__(self) -> str:
         return "API"
 
-    def matmul(
-        self,
-        a: Tensor,
-        b: Tensor,
-        *,
-        out: Tensor | None = None,
-        out_dtype: torch.dtype | None = None,
-        precision: str = "ieee",
-    ) -> Tensor:
-        """`a @ b` for `a` of shape (..., K) and `b` of shape (K, N), accumulated in fp32.
 
-        The inputs are both fp16, bf16 or fp32, with any strides. The result has their type, or
-        fp32 if `out_dtype` or `out` says so. `precision` applies to fp32 inputs.
-        """
-        result: Tensor = self.matmul_op(a, b, out, out_dtype, precision)
-        return result
-
-    def linear(
-        self,
-        x: Tensor,
-        weight: Tensor,
-        bias: Tensor | None = None,
-        *,
-        activation: str | None = None,
-    ) -> Tensor:
-        """`activation(x @ weight.T + bias)`, with bias and activation fused into the epilogue.
-
-        `x` is (..., K), `weight` (N, K) and `bias` (N,). `activation` is None or a name such as
-        "gelu". docs/api.md lists them.
-        """
-        result: Tensor = self.linear_op(x, weight, bias, activation)
-        return result
-
-    def transpose(self, x: Tensor, *, out: Tensor | None = None) -> Tensor:
-        """`x.T` of a matrix, bit for bit, as a new contiguous tensor or in `out`."""
-        result: Tensor = self.transpose_op(x, out)
-        return result
-
-    def explain(
-        self,
-        a: Tensor,
-        b: Tensor,
-        *,
-        out: Tensor | None = None,
-        out_dtype: torch.dtype | None = None,
-        precision: str = "ieee",
-    ) -> Choice:
-        """What `matmul` would do with these arguments, without compiling or multiplying.
-
-        `linear(x, weight)` makes the same choice as `matmul(x, weight.T)`.
-        """
-        return self.matmul_op.explain(a, b, out, out_dtype, precision)
+def _free_namespace(name: str) -> str:
+    """Several copies of the package can be loaded at once, even under one name."""
+    name = re.sub(r"^(?=\d)|\W", "_", name, flags=re.ASCII)
+    while hasattr(getattr(torch.ops, name), "matmul"):
+        name += "_"
+    return name

@@ -1,25 +1,16 @@
 """`matmul` and `explain`."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from ..checks.arguments import (
-    device_for,
-    output_guard,
-    refuse_if,
-    require_tensors,
-    why_malformed_matmul,
-)
-from ..plan import Plan
+from ..checks.arguments import check_matmul, device_for
+from ..checks.overlap import output_guard
 from ..problem import Operand, Problem
-from ..select.library import Library
-from .forms import PerForm
-from .modes import autocast, is_plain, why_no_derivative
-from .operators import Operators
+from .modes import autocast, check_derivative, is_plain
+from .operation import Operation, Run, form_of
 
 Gradients = tuple[Tensor | None, ...]
 
@@ -34,116 +25,101 @@ class Choice:
     """Those of "a", "b" and "out" that pass through a temporary copy."""
 
 
-def product_of(
-    a: Tensor, b: Tensor, out: Tensor | None, out_dtype: torch.dtype | None = None
-) -> Problem:
-    first, second = Operand.of("a", a), Operand.of("b", b)
-    if out is not None:
-        return Problem((first, second), Operand.of("out", out))
-    return Problem(
-        (first, second), Operand.dense("out", out_dtype or a.dtype, first.rows, second.cols)
-    )
+def product_of(a: Tensor, b: Tensor, out: Tensor | None, out_dtype: Any = None) -> Problem:
+    x, y = Operand.of("a", a), Operand.of("b", b)
+    new = Operand.dense("out", out_dtype or a.dtype, x.rows, y.cols)
+    return Problem((x, y), new if out is None else Operand.of("out", out))
 
 
-class Matmul:
-    def __init__(self, library: Library, operators: Operators) -> None:
-        self._library, self._eager = library, PerForm(self._prepare)
-        self.operator = operators.define(
-            "matmul(Tensor a, Tensor b, ScalarType? out_dtype, str precision) -> Tensor",
-            lambda a, b, out_dtype, precision: self._eager((a, b, None), out_dtype, precision),
-            lambda a, b, dtype, _: a.new_empty(*a.shape[:-1], b.shape[1], dtype=dtype or a.dtype),
-            self._backward,
-            self._save,
-        )
+class Matmul(Operation):
+    schema = "matmul(Tensor a, Tensor b, ScalarType? out_dtype, str precision) -> Tensor"
 
-    def __call__(
+    def matmul(
         self,
         a: Tensor,
         b: Tensor,
-        out: Tensor | None,
-        out_dtype: torch.dtype | None,
-        precision: str,
-    ) -> Any:
+        *,
+        out: Tensor | None = None,
+        out_dtype: torch.dtype | None = None,
+        precision: str = "ieee",
+    ) -> Tensor:
+        """`a @ b` for `a` of shape (..., K) and `b` of shape (K, N), accumulated in fp32.
+
+        The inputs are both fp16, bf16 or fp32, with any strides. The result has their type, or
+        fp32 if `out_dtype` or `out` says so. `precision` applies to fp32 inputs.
+        """
         if out is None and torch.is_autocast_enabled("cuda"):
             a, b = autocast(a), autocast(b)
         if is_plain(a, b, out):
-            return self._eager((a, b, out), out_dtype, precision)
-        require_tensors(a=a, b=b, out=out)
-        refuse_if(
-            why_malformed_matmul(a, b, out, out_dtype, precision) or why_no_derivative(out, a, b)
-        )
-        if out is None:
-            return self.operator(a, b, out_dtype, precision)
-        return out.copy_(self.operator(a, b, out.dtype, precision))
+            return self.compute(a, b, out_dtype, precision, out)
+        check_matmul(a, b, out, out_dtype, precision)
+        check_derivative(out, a, b)
+        result: Tensor = self.operator(a, b, out_dtype if out is None else out.dtype, precision)
+        return result if out is None else out.copy_(result)
 
     def explain(
         self,
         a: Tensor,
         b: Tensor,
-        out: Tensor | None,
-        out_dtype: torch.dtype | None,
-        precision: str,
+        *,
+        out: Tensor | None = None,
+        out_dtype: torch.dtype | None = None,
+        precision: str = "ieee",
     ) -> Choice:
+        """What `matmul` would do with these arguments, without compiling or multiplying.
+
+        `linear(x, weight)` makes the same choice as `matmul(x, weight.T)`.
+        """
         if out is None and torch.is_autocast_enabled("cuda"):
             a, b = autocast(a), autocast(b)
         if not (plan := self._plan(a, b, out, out_dtype, precision)):
             return Choice("", "", ())
-        return Choice(
-            plan.kernel.name, str(plan.config), tuple(x.original.name for x in plan.copies)
-        )
+        copies = tuple(copy.original.name for copy in plan.copies)
+        return Choice(plan.kernel.name, str(plan.config), copies)
 
-    def _plan(
-        self,
-        a: Tensor,
-        b: Tensor,
-        out: Tensor | None,
-        out_dtype: torch.dtype | None,
-        precision: str,
-    ) -> Plan | None:
-        require_tensors(a=a, b=b, out=out)
-        refuse_if(why_malformed_matmul(a, b, out, out_dtype, precision))
+    def compute(self, a: Tensor, b: Tensor, dtype: Any, precision: str, out: Any = None) -> Tensor:
+        form = form_of(a), form_of(b), out is None or form_of(out), dtype, precision
+        run = self.prepared.by_form.get(form) or self.remember(form, a, b, out, dtype, precision)
+        return run(a, b, out)
+
+    def allocate(self, a: Tensor, b: Tensor, dtype: Any, precision: str) -> Tensor:
+        return a.new_empty(*a.shape[:-1], b.shape[1], dtype=dtype or a.dtype)
+
+    def _plan(self, a: Tensor, b: Tensor, out: Tensor | None, dtype: Any, precision: str) -> Any:
+        check_matmul(a, b, out, dtype, precision)
         device = device_for((a, b), out)
         if not (a.numel() and b.numel()):
             return None
-        return self._library.select(product_of(a, b, out, out_dtype), device, precision)
+        return self.api.library.select(product_of(a, b, out, dtype), device, precision)
 
-    def _prepare(
-        self,
-        a: Tensor,
-        b: Tensor,
-        out: Tensor | None,
-        out_dtype: torch.dtype | None,
-        precision: str,
-    ) -> Callable[..., Tensor]:
-        plan = self._plan(a, b, out, out_dtype, precision)
+    def prepare(self, a: Tensor, b: Tensor, out: Tensor | None, dtype: Any, precision: str) -> Run:
+        plan = self._plan(a, b, out, dtype, precision)
         launch, shape = plan.launch(a.device) if plan else None, (*a.shape[:-1], b.shape[1])
         if out is not None:
             guard = output_guard((a, b), out)
 
         def run(a: Tensor, b: Tensor, out: Tensor | None) -> Tensor:
             if out is None:
-                out = a.new_empty(*shape, dtype=out_dtype)
+                out = a.new_empty(*shape, dtype=dtype) if dtype else a.new_empty(*shape)
             else:
                 guard((a, b), out)
             if launch is None:
                 return out.zero_()
-            launch(a=a, b=b, out=out)
+            launch.run({"a": a, "b": b, "out": out})
             return out
 
         return run
 
-    def _save(self, ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+    def save(self, ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
         a, b, _, ctx.precision = inputs
         ctx.dtype, ctx.b_transposed = a.dtype, b.stride(0) == 1
         ctx.save_for_backward(*needed_factors(ctx, a, b))
 
-    def _backward(self, ctx: Any, grad: Tensor) -> Gradients:
+    def backward(self, ctx: Any, grad: Tensor) -> Gradients:
         a, b = ctx.saved_tensors
-        return *self.factor_gradients(ctx, a, b, grad.to(ctx.dtype)), None, None
+        return *self.of_factors(ctx, a, b, grad.to(ctx.dtype)), None, None
 
-    def factor_gradients(
-        self, ctx: Any, a: Tensor | None, b: Tensor | None, grad: Tensor
-    ) -> Gradients:
+    def of_factors(self, ctx: Any, a: Tensor | None, b: Tensor | None, grad: Tensor) -> Gradients:
         """They are differentiable themselves."""
         of_a = None if b is None else self._multiply(grad, b.T, ctx.precision)
         if a is None:
@@ -153,9 +129,7 @@ class Matmul:
         return of_a, self._multiply(as_rows(a).T, as_rows(grad), ctx.precision)
 
     def _multiply(self, a: Tensor, b: Tensor, precision: str) -> Any:
-        if is_plain(a, b):
-            return self._eager((a, b, None), None, precision)
-        return self.operator(a, b, None, precision)
+        return (self.compute if is_plain(a, b) else self.operator)(a, b, None, precision)
 
 
 def needed_factors(ctx: Any, a: Tensor, b: Tensor) -> Gradients:

@@ -27,16 +27,15 @@ def is_plain(*tensors: Any) -> bool:
     )
 
 
-def why_no_derivative(out: torch.Tensor | None, *inputs: torch.Tensor | None) -> str | None:
-    """Why a derivative that is being asked for would be lost, or None."""
+def check_derivative(out: torch.Tensor | None, *inputs: torch.Tensor | None) -> None:
+    """Raises if a derivative that is being asked for would be lost."""
     tensors = [x for x in (out, *inputs) if x is not None]
     if out is not None and torch.is_grad_enabled() and any(x.requires_grad for x in tensors):
-        return "out= has no autograd: leave it out, or call under torch.no_grad()"
+        raise ValueError("out= has no autograd: leave it out, or call under torch.no_grad()")
     if forward_ad._current_level >= 0 and any(
         forward_ad.unpack_dual(x).tangent is not None for x in tensors
     ):
-        return "forward-mode autograd is not supported"
-    return None
+        raise ValueError("forward-mode autograd is not supported")
 
 
 def autocast(x: Any) -> Any:

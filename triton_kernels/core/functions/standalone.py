@@ -1,31 +1,17 @@
 """One kernel or reference, called by itself: it copies nothing, and has no autograd."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import Any, Generic, Protocol, TypeVar
 
 import torch
 from torch import Tensor
 from torch.autograd.graph import increment_version
 
-from ..checks.arguments import (
-    device_for,
-    refuse_if,
-    require_tensors,
-    why_malformed_matmul,
-    why_refused,
-)
-from ..launch import Tensors
+from ..checks.arguments import check_matmul, device_for, why_refused
 from ..problem import Device, Problem, primary_context
 from .matmul import product_of
 from .transpose import transposition_of
-
-
-class Runnable(Protocol):
-    @property
-    def config(self) -> object:
-        """For people to read."""
-
-    def run(self, tensors: Tensors, /) -> object: ...
 
 
 class Planner(Protocol):
@@ -34,8 +20,8 @@ class Planner(Protocol):
     @property
     def dtypes(self) -> tuple[torch.dtype, ...]: ...
 
-    def plan(self, problem: Problem, device: Device) -> Runnable:
-        """For a non-empty problem. Raises ValueError if it cannot do this one."""
+    def plan(self, problem: Problem, device: Device) -> Any:
+        """Has a `config` and `run(tensors)`. Raises ValueError if it cannot do this problem."""
 
 
 K = TypeVar("K", bound=Planner, covariant=True)
@@ -74,26 +60,20 @@ class Standalone(ABC, Generic[K]):
             plan.run(dict(zip(names, inputs, strict=True), out=out))
         return out
 
-    def _checked(
-        self, inputs: tuple[Tensor, ...], out: Tensor | None
-    ) -> tuple[Problem, Runnable | None]:
+    def _checked(self, inputs: Sequence[Tensor], out: Tensor | None) -> tuple[Problem, Any]:
         problem, device = self.problem(*inputs, out=out), device_for(inputs, out)
-        if torch.is_grad_enabled() and any(
-            x is not None and x.requires_grad for x in (*inputs, out)
-        ):
-            raise ValueError(
-                "a single kernel has no autograd: detach the tensors, or call under torch.no_grad()"
-            )
+        tensors = inputs if out is None else (*inputs, out)
+        if torch.is_grad_enabled() and any(x.requires_grad for x in tensors):
+            raise ValueError("a single kernel has no autograd: use detach() or torch.no_grad()")
         return problem, self.plan(problem, device) if all(x.numel() for x in inputs) else None
 
 
 class StandaloneMatmul(Standalone[K]):
     def problem(self, *inputs: Any, out: Tensor | None) -> Problem:
         a, b = inputs
-        require_tensors(a=a, b=b, out=out)
+        check_matmul(a, b, out, None, "ieee")
         if a.ndim != 2:
             raise ValueError(f"a must be a matrix, got {tuple(a.shape)}")
-        refuse_if(why_malformed_matmul(a, b, out))
         return product_of(a, b, out)
 
     def __call__(self, a: Tensor, b: Tensor, out: Tensor | None = None) -> Tensor:  # type: ignore[override]

@@ -1,60 +1,51 @@
 """`transpose`."""
 
 import contextlib
-from collections.abc import Callable
 from typing import Any
 
 from torch import Tensor
 
-from ..checks.arguments import (
-    device_for,
-    output_guard,
-    refuse_if,
-    require_tensors,
-    why_malformed_transpose,
-)
+from ..checks.arguments import check_transpose, device_for
+from ..checks.overlap import output_guard
 from ..problem import Operand, Problem
-from ..select.library import Library
-from .forms import PerForm
-from .modes import is_plain, why_no_derivative
-from .operators import Operators
+from .modes import check_derivative, is_plain
+from .operation import Operation, Run, form_of
 
 
 def transposition_of(x: Tensor, out: Tensor | None) -> Problem:
-    """Checks the arguments."""
-    require_tensors(x=x, out=out)
-    refuse_if(why_malformed_transpose(x, out))
-    c = (
-        Operand.dense("out", x.dtype, x.shape[1], x.shape[0])
-        if out is None
-        else Operand.of("out", out)
-    )
-    return Problem((Operand.of("x", x),), c)
+    check_transpose(x, out)
+    new = Operand.dense("out", x.dtype, x.shape[1], x.shape[0])
+    return Problem((Operand.of("x", x),), new if out is None else Operand.of("out", out))
 
 
-class Transpose:
-    def __init__(self, library: Library, operators: Operators) -> None:
-        self._library, self._eager = library, PerForm(self._prepare)
-        self.operator: Any = operators.define(
-            "transpose(Tensor x) -> Tensor",
-            lambda x: self._eager((x, None)),
-            lambda x: x.new_empty(x.shape[1], x.shape[0]),
-            lambda ctx, grad: self.operator(grad),
-        )
+class Transpose(Operation):
+    schema = "transpose(Tensor x) -> Tensor"
 
-    def __call__(self, x: Tensor, out: Tensor | None) -> Any:
+    def transpose(self, x: Tensor, *, out: Tensor | None = None) -> Tensor:
+        """`x.T` of a matrix, bit for bit, as a new contiguous tensor or in `out`."""
         if is_plain(x, out):
-            return self._eager((x, out))
-        require_tensors(x=x, out=out)
-        refuse_if(why_malformed_transpose(x, out) or why_no_derivative(out, x))
-        return self.operator(x) if out is None else out.copy_(self.operator(x))
+            return self.compute(x, out)
+        check_transpose(x, out)
+        check_derivative(out, x)
+        result: Tensor = self.operator(x)
+        return result if out is None else out.copy_(result)
 
-    def _prepare(self, x: Tensor, out: Tensor | None) -> Callable[..., Tensor]:
+    def compute(self, x: Tensor, out: Tensor | None = None) -> Tensor:
+        form = form_of(x), out is None or form_of(out)
+        return (self.prepared.by_form.get(form) or self.remember(form, x, out))(x, out)
+
+    def allocate(self, x: Tensor) -> Tensor:
+        return x.new_empty(x.shape[1], x.shape[0])
+
+    def backward(self, ctx: Any, grad: Tensor) -> Any:
+        return self.operator(grad)
+
+    def prepare(self, x: Tensor, out: Tensor | None) -> Run:
         problem, device, plan = transposition_of(x, out), device_for((x,), out), None
         # Other views need a copy anyway, which may as well be the result.
         with contextlib.suppress(ValueError):
-            plan = self._library.transpose.plan(problem, device) if x.numel() else None
-        launch, shape = plan.launch(x.device) if plan else None, x.shape[::-1]
+            plan = self.api.library.transpose.plan(problem, device) if x.numel() else None
+        launch, shape = plan.launch(x.device) if plan else None, (x.shape[1], x.shape[0])
         if out is not None:
             guard = output_guard((x,), out)
 
@@ -65,7 +56,7 @@ class Transpose:
                 guard((x,), out)
             if launch is None:
                 return out.copy_(x.T)
-            launch(x=x, out=out)
+            launch.run({"x": x, "out": out})
             return out
 
         return run

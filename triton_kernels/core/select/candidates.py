@@ -3,17 +3,20 @@
 import functools
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import Any
 
 from ..plan import Config
 from ..problem import Device, Problem, ceil_div
-from .heuristics import MULTIPLES_OF_16, POWERS_OF_TWO, SUMS_OF_TWO_POWERS
+from .heuristics import MULTIPLES_OF_16, POWERS_OF_TWO
 from .tilings import Tiling, largest_if_it_fits, paired_if_free, tilings_of
+
+_SUMS_OF_TWO_POWERS = (16, 32, 48, 64, 80, 96, 128, 144, 160, 192, 256)
 
 _ALONE = ((1, 1),)
 _PAIRS = (*_ALONE, (1, 2), (2, 1))
 _QUADS = (*_PAIRS, (2, 2), (1, 4), (4, 1))
 _STACKS = (*_ALONE, (2, 1), (3, 1), (4, 1))
+
+_config = functools.cache(Config)
 
 _LONG_RUN = 32 << 20
 """Bytes of slabs over all blocks, from which on it can matter where the blocks land."""
@@ -31,7 +34,7 @@ def fitted_tiles(problem: Problem, device: Device) -> Iterator[Config]:
 
 def two_part_tiles(problem: Problem, device: Device) -> Iterator[Config]:
     """For Triton, whose tensors have powers of two for sizes."""
-    tilings = tilings_of(problem, device, SUMS_OF_TWO_POWERS, (64, 128, 192), _STACKS)
+    tilings = tilings_of(problem, device, _SUMS_OF_TWO_POWERS, (64, 128, 192), _STACKS)
     for tiling in largest_if_it_fits(problem, device, tilings):
         # With no multicast, a cluster only keeps blocks together. It is worth no extra row.
         if tiling.rows == ceil_div(problem.m, tiling.bm):
@@ -113,6 +116,7 @@ def _pipelines(
 ) -> Iterator[Config]:
     """Either BK, in an SM's shared memory or in the half that leaves room for a second block."""
     side, blocks = tiling.bm + tiling.bn, tiling.tiles * splits
+    warps = (tiling.bn if switches["swapped"] else tiling.bm) // 16
     may_halve = blocks <= device.sm_count and side <= 128
     rooms = (device.shared_bytes, device.shared_bytes // 2)[: 1 + may_halve]
     for bk_bytes in (128, 256):
@@ -124,7 +128,8 @@ def _pipelines(
             depths.add(min(round(_ENOUGH_IN_FLIGHT / step_bytes), *depths))
         possible, group = min(splits, ceil_div(problem.k, bk)), _group_m(device, tiling)
         for stages in sorted(depth for depth in depths if depth >= 3):
-            yield _config(*tiling[:4], bk, stages, group, possible, **switches)
+            sizes = tiling.bm, tiling.bn, bk, warps, stages, group, *tiling[2:4], possible
+            yield _config(*sizes, dependent_launch=True, **switches)
 
 
 def _group_m(device: Device, tiling: Tiling) -> int:
@@ -133,20 +138,3 @@ def _group_m(device: Device, tiling: Tiling) -> int:
     """
     is_short = tiling.tiles <= 3 * device.sm_count
     return 4 if is_short and tiling.rows > 6 and tiling.cluster_n == 1 else 8
-
-
-@functools.cache
-def _config(
-    bm: int,
-    bn: int,
-    down: int,
-    across: int,
-    bk: int,
-    stages: int,
-    group: int,
-    splits: int,
-    **switches: Any,
-) -> Config:
-    warps = (bn if switches["swapped"] else bm) // 16
-    sizes = bm, bn, bk, warps, stages, group, down, across, splits
-    return Config(*sizes, dependent_launch=True, **switches)

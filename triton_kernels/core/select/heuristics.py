@@ -7,7 +7,6 @@ from ..plan import ChooseConfig, Config
 from ..problem import Device, Problem, ceil_div
 
 POWERS_OF_TWO = (16, 32, 64, 128, 256)
-SUMS_OF_TWO_POWERS = (16, 32, 48, 64, 80, 96, 128, 144, 160, 192, 256)
 MULTIPLES_OF_16 = range(16, 257, 16)
 
 _TILE_OVERHEAD_ROWS = 32  # a tile's loads of B and its epilogue, as so many rows more

@@ -1,9 +1,9 @@
 """The kernels behind one back end's public functions, and the choice among them."""
 
 import operator
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 
@@ -33,6 +33,13 @@ class Route(NamedTuple):
         )
 
 
+class Derivative(NamedTuple):
+    apply: Callable[[torch.Tensor, torch.Tensor], Any]
+    """To the incoming gradient and the preactivation."""
+    takes_result: bool = False
+    """In place of the preactivation, which then need not be kept."""
+
+
 class _Prediction(NamedTuple):
     microseconds: float
     kernel: Kernel
@@ -46,6 +53,8 @@ class Library:
     """In order of preference."""
     pad: Kernel
     transpose: Kernel
+    derivatives: Mapping[str, Derivative]
+    """Of the activations that the kernels know."""
 
     def select(self, problem: Problem, device: Device, precision: str = "ieee") -> Plan:
         """For a non-empty product in any layout. Takes the first route that can do it, or if the
