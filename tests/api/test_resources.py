@@ -11,7 +11,7 @@ import triton
 
 from gemm_suite.cuda import kernel
 from gemm_suite.triton_kernels.core.functions.operation import FORMS_PER_THREAD
-from tests.marks import quick_among
+from tests.marks import exhaustive
 
 COSTLY_VIEWS = {
     "short rows": lambda x: (x(2**25, 2), x(2, 2)),
@@ -43,8 +43,8 @@ def test_no_tensor_is_kept_alive(api, n, k):
     assert all(storage() is None for storage in storages)
 
 
-@pytest.mark.parametrize("more", quick_among([400, 10000], 400))
-def test_nothing_grows_with_more_shapes(api, more):
+@exhaustive
+def test_nothing_grows_with_more_shapes(api):
     a, b = api.normal(16, 128), api.normal(128, 128)
     sizes = list(itertools.product(range(2, 110), repeat=2))
     random.Random(0).shuffle(sizes)
@@ -57,7 +57,7 @@ def test_nothing_grows_with_more_shapes(api, more):
 
     assert FORMS_PER_THREAD < 1600
     settled = objects_after(sizes[:1600])  # these fill every cache, and meet every kernel
-    assert objects_after(sizes[1600 : 1600 + more]) < settled + 1000
+    assert objects_after(sizes[1600:11600]) < settled + 1000
 
 
 def test_a_range_of_sizes_takes_a_handful_of_compiles(gpu_api, monkeypatch):

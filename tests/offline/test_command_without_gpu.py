@@ -4,13 +4,14 @@ from gemm_suite.analysis.runs import load_run
 from gemm_suite.analysis.sources import kernel_sources_digest
 from tests.command import run_pytest
 from tests.files import PUBLISHED_RUN, PUBLISHED_SURVEYS, ROOT
+from tests.marks import exhaustive, quick_if
 
 
 def run(*arguments):
     return run_pytest(*arguments, CUDA_VISIBLE_DEVICES="")
 
 
-@pytest.mark.parametrize("flag", ["--benchmark-only", "--benchmark-compare"])
+@pytest.mark.parametrize("flag", ["--benchmark-only", quick_if(False, "--benchmark-compare")])
 def test_says_so_once_and_shows_the_recorded_table(flag, tmp_path):
     done = run(flag, f"--benchmark-storage={tmp_path}")
     assert done.returncode == 0, done.stdout
@@ -47,6 +48,7 @@ def test_a_bad_request_is_a_usage_error(argument, message):
     assert message in done.stdout
 
 
+@exhaustive
 def test_plain_pytest_has_the_tests_and_no_benchmarks():
     listing = run("--collect-only", "-q").stdout
     assert "tests/offline/test_check.py" in listing

@@ -64,7 +64,7 @@ def run_splits(name, in_library, splits):
 
 @pytest.mark.parametrize("splits", quick_among([1, 3, 11], 3))
 @pytest.mark.parametrize("name", quick_among(["split_k", "cluster_split_k"], "split_k"))
-@pytest.mark.parametrize("in_library", [False, True])
+@pytest.mark.parametrize("in_library", quick_among([False, True], True))
 def test_the_splits_of_k_cover_it_once(interpret, name, in_library, splits):
     interpret(run_splits, name, in_library, splits)
 

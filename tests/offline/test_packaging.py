@@ -9,7 +9,7 @@ import zipfile
 import pytest
 
 from tests.files import ROOT
-from tests.marks import quick_if
+from tests.marks import exhaustive
 
 COMPILE_A_STAGE = """
 import sys, torch, gemm_suite
@@ -47,9 +47,8 @@ def python_in(folder, code):
     return subprocess.check_output(command, cwd=folder, env=environment, text=True).split()
 
 
-@pytest.mark.parametrize(
-    "route", [["--wheel"], quick_if(False, [])], ids=["from the tree", "through the sdist"]
-)
+@exhaustive
+@pytest.mark.parametrize("route", [["--wheel"], []], ids=["from the tree", "through the sdist"])
 def test_the_wheel_compiles_kernels_by_itself(tmp_path, route):
     build = [sys.executable, "-m", "build", "--no-isolation", *route, "--outdir", tmp_path, ROOT]
     subprocess.run(build, check=True)

@@ -13,6 +13,7 @@ from gemm_suite.analysis.sweep.space import model_of, problem_of
 from gemm_suite.cli.app import app
 from gemm_suite.tuning.short_sweeps import HOPPER, in_any_order
 from tests.files import PUBLISHED_RUN, PUBLISHED_SHORT_SWEEPS, ROOT
+from tests.marks import exhaustive
 
 HEADLINES = (
     *(f"{name} matmul" for name in ("large", "sustained", "medium", "small", "skinny", "ragged")),
@@ -20,6 +21,7 @@ HEADLINES = (
 )
 
 
+@exhaustive
 def test_the_report_is_that_of_the_published_files(tmp_path):
     names = "published.json", "survey.json", "sweep.jsonl"
     files = sorted(str(path) for name in names for path in ROOT.glob(f"results/*/{name}"))

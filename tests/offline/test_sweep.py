@@ -175,6 +175,7 @@ def test_the_report_names_a_damaged_sweep(tmp_path, old, new, cause):
     assert f"{path} {cause}" in done.stderr
 
 
+@exhaustive
 def test_prices_fitted_to_sweeps_predict_another_shape(tmp_path):
     def truth(point, problem):
         prices = Prices(mma=0.8, latency=1.1)
