@@ -3,8 +3,7 @@
 // Limit:  wgmma's first operand is always 64 rows high. With fewer rows in A, as in decoding, most
 //         of each product and of each slot is padding.
 // Idea:   compute the tile's transpose, B^T A^T. wgmma's free dimension then lies along M, so a
-// tile
-//         can be 16, 32, ... or 256 rows high. The epilogue transposes it back.
+//         tile can be 16, 32, ... or 256 rows high. The epilogue transposes it back.
 // Inputs: fp16 or bf16, rows aligned to 16 bytes, A and B row-major or transposed. sm_90a.
 #include "pipeline.cuh"
 #include "tile_scheduler.cuh"

@@ -41,8 +41,9 @@ __device__ inline void consume_and_defer(SwappedPipeline& pipeline, const Matrix
     for (int i = 0; i < HELD_ROWS / 2; ++i) held[i] = acc[i];
   }
 #pragma unroll
-  for (int row = 0; row < HELD_ROWS; row += 16)
+  for (int row = 0; row < HELD_ROWS; row += 16) {
     store_transposed(c, top + row, left, &held[row / 2], warp);
+  }
 }
 
 __device__ inline void take_roles(SwappedPipeline& pipeline, const TensorMap& a, const TensorMap& b,

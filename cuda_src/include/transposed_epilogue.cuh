@@ -7,8 +7,7 @@
 #include "vector_access.cuh"
 
 // A warpgroup stores 16 rows of its 64 columns of the tile. Each warp has 16 of the columns. Of
-// each 8 rows, lane i holds rows 2(i % 4) and the next, first in column i / 4 and then 8 to its
-// right.
+// each 8 rows, lane i holds rows 2(i % 4) and the next, in columns i / 4 and i / 4 + 8.
 template <class T>
 __device__ void store_transposed(const Matrix<T>& c, int top, int left, const float* acc,
                                  int warp) {

@@ -9,8 +9,8 @@ namespace activations {
 // The hardware has powers of two. Callers fold this factor into their own constants.
 constexpr float LOG2_E = 1.44269504f;
 
-__device__ inline float sigmoid(float x_log2_e) {
-  return approximate_reciprocal(1.0f + approximate_exp2(-x_log2_e));
+__device__ inline float sigmoid_base2(float x) {
+  return approximate_reciprocal(1.0f + approximate_exp2(-x));
 }
 
 // Abramowitz and Stegun's formula 26.2.17. It errs by about an ulp of 1, as 1 + erf would, and has
@@ -27,11 +27,11 @@ __device__ inline float normal_cdf(float x) {
 __device__ inline float identity(float x) { return x; }
 __device__ inline float relu(float x) { return x < 0.0f ? 0.0f : x; }
 __device__ inline float gelu(float x) { return x * normal_cdf(x); }
-__device__ inline float silu(float x) { return x * sigmoid(LOG2_E * x); }
+__device__ inline float silu(float x) { return x * sigmoid_base2(LOG2_E * x); }
 
 // (1 + tanh u) / 2 is sigmoid 2u, which needs no subtraction.
 __device__ inline float gelu_tanh(float x) {
-  return x * sigmoid(x * (1.59576912f * LOG2_E + 0.07135482f * LOG2_E * x * x));
+  return x * sigmoid_base2(x * (1.59576912f * LOG2_E + 0.07135482f * LOG2_E * x * x));
 }
 
 }  // namespace activations
