@@ -77,7 +77,7 @@ def test_the_librarys_choice_is_a_rival_and_has_the_librarys_prediction(backend)
     assert predicted_seconds(point, CUBE, HOPPER) == pytest.approx(expected / 1e6)
 
 
-def test_depth_is_predicted_to_pay_until_it_prices_a_block():
+def test_depth_is_predicted_to_pay_until_it_costs_a_block():
     def predicted(*sizes):
         return predicted_seconds(multistage(*sizes), CUBE, HOPPER)
 
