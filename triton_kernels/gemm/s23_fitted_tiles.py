@@ -2,9 +2,9 @@
 
 Limit:  wave quantization. At 3072³, tiles of 256×128 make 2.2 waves on 132 SMs, and take as long as
         3. Stream-K fills the last wave, but pays for a fixup.
-Idea:   the host tries each height, and takes the one whose waves end soonest. Triton's tensors have
-        powers of two for sizes, so that is 128 there: 5 waves of half the length. The choice is the
-        whole change. It is `fit_to_waves`, in core/select/heuristics.py.
+Idea:   the host tries each height, and takes the one whose waves end soonest. Triton's sizes are
+        powers of two, which are too coarse to gain there, but fill the SMs at 512³. The choice is
+        the whole change. It is `fit_to_waves`, in core/select/heuristics.py.
 Inputs: as for the swapped kernel, whose loops these are.
 """
 
