@@ -41,7 +41,7 @@ def handover_lines(functions):
         f"{Path(inspect.getfile(function.fn)).name}:{number}"
         for function in functions
         for number, line in enumerate(*inspect.getsourcelines(function.fn))
-        if line.lstrip().startswith(("def ", "gl.warp_specialize("))
+        if line.lstrip().startswith(("def ", "gl.warp_specialize(", "take_roles("))
     }
 
 
