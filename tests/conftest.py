@@ -1,4 +1,5 @@
 import os
+import warnings
 
 import pytest
 import torch
@@ -17,6 +18,12 @@ settings.load_profile("seeded")
 @pytest.fixture(autouse=True)
 def seeded():
     torch.manual_seed(0)
+
+
+@pytest.fixture(autouse=True)
+def no_fallback():
+    """Or a fast kernel that stopped compiling would pass its tests on a slower one."""
+    warnings.filterwarnings("error", ".*Falling back", RuntimeWarning)
 
 
 @pytest.fixture

@@ -1,27 +1,51 @@
-"""What differs between releases of Triton. Gluon is experimental, and its names change."""
+"""All that differs between releases of Triton, chosen by what the installed one offers.
 
-import importlib
-from types import ModuleType
-from typing import Any
+It is all in Gluon, so plain Triton kernels work even where this module fails to import.
+"""
 
-import triton
+import inspect
 
-_RELEASE = "3.6"
+from triton.experimental import gluon
+from triton.experimental.gluon import language as gl
+from triton.experimental.gluon.language.nvidia import hopper
+from triton.experimental.gluon.language.nvidia.hopper import mbarrier, tma
+
+# The new name comes first, because the old one may still exist only to raise.
+barrier = getattr(gl, "barrier", None) or gl.thread_barrier
+tma_load = getattr(tma, "async_load", None) or tma.async_copy_global_to_shared
+tma_store = getattr(tma, "async_store", None) or tma.async_copy_shared_to_global
+
+HAS_MULTICAST = gl.constexpr("multicast" in inspect.signature(tma_load).parameters)
+"""From 3.7, which also brings barriers across a cluster."""
 
 
-def why_no_gluon(kernel: Any) -> str | None:
-    """Why this kernel, if it is written in Gluon, cannot be trusted here, or None."""
-    is_gluon = hasattr(kernel, "is_gluon") and kernel.is_gluon()  # interpreted ones cannot say
-    if is_gluon and not triton.__version__.startswith(f"{_RELEASE}."):
-        return f"needs the Gluon of Triton {_RELEASE}, and this is Triton {triton.__version__}"
-    return None
+@gluon.jit
+def barriers_for_a_pair(COUNT: gl.constexpr) -> gl.shared_memory_descriptor:
+    """Each block of a cluster of two has so many mbarriers. 3.6 lays them out as one shared."""
+    LAYOUT: gl.constexpr = mbarrier.MBarrierLayout([[1 if HAS_MULTICAST else 0]])
+    return gl.allocate_shared_memory(gl.int64, [COUNT, 2 if HAS_MULTICAST else 1], LAYOUT)
 
 
-def import_kernel(name: str) -> ModuleType | None:
-    """A module such as `gemm.s01_naive`, or None if it imports what Gluon no longer has."""
-    try:
-        return importlib.import_module(f".{name}", __package__)
-    except (ImportError, AttributeError) as error:
-        if "triton.experimental" not in str(error):
-            raise
-        return None
+@gluon.jit
+def _nothing() -> None:
+    pass
+
+
+publish_barriers = getattr(mbarrier, "sync_cluster_init", _nothing)
+"""Makes new mbarriers visible to the whole cluster. From 3.8 the compiler sees to that."""
+
+if not HAS_MULTICAST:
+    cluster_barrier = barrier  # no block writes to another's shared memory
+elif hasattr(hopper.cluster, "barrier"):
+
+    @gluon.jit
+    def cluster_barrier() -> None:
+        """Relaxed: it orders no stores, and so costs no memory fence."""
+        hopper.cluster.barrier(relaxed=True)
+
+else:
+
+    @gluon.jit
+    def cluster_barrier() -> None:
+        hopper.cluster.arrive(relaxed=True)
+        hopper.cluster.wait()

@@ -1,6 +1,5 @@
 """Triton functions as kernels. Planning and compiling a call need no GPU."""
 
-import copy
 import functools
 import inspect
 from collections.abc import Callable, Mapping, Sequence
@@ -12,9 +11,8 @@ import triton
 from triton.language import constexpr
 from triton.runtime.errors import OutOfResources
 
-from .compat import why_no_gluon
 from .core.functions.standalone import StandaloneMatmul, StandaloneTranspose
-from .core.launch import Binding, Tensors
+from .core.launch import Binding, Tensors, current_device, raw_stream
 from .core.plan import ChooseConfig, Kernel, Plan
 from .core.plan.needs import DATA_MOVEMENT, Needs
 from .core.plan.plan import Scheduler
@@ -22,6 +20,10 @@ from .core.plan.schedules import data_parallel
 from .core.problem import Device, Operand
 from .include.matrix import Matrix
 from .include.tma import Descriptor
+from .releases import why_broken
+
+_loaded: set[object] = set()
+"""From 3.8, Triton unloads a kernel once it is collected. A CUDA graph may still hold it."""
 
 
 @dataclass(frozen=True)
@@ -44,46 +46,45 @@ class TritonCall:
             if self.cluster == 1:
                 self.function[(self.programs,)](*arguments, **self._all_options())
             else:
-                kernel, grid = self._loaded()
-                kernel[grid](*arguments, *self._constants())
+                self._starter((*arguments, *self._constants()))(raw_stream(current_device()))
         except OutOfResources as error:
             raise ValueError(str(error)) from error
 
     def bind(self) -> Binding:
-        """Calling the compiled kernel skips Triton's search for it, most of a launch's cost."""
-        (kernel, grid), hooks = self._loaded(), triton.knobs.runtime
         pointers: dict[str, _Pointer] = {}
         resolved = _resolved(self.arguments, lambda x: pointers.setdefault(x.name, _Pointer(x)))
         # The launcher reads plain tuples faster than named ones.
         arguments = *(tuple(x) if isinstance(x, tuple) else x for x in resolved), *self._constants()
-        runner, launcher = kernel[grid], functools.partial(kernel.run, *grid)
-        unhooked = kernel.function, kernel.packed_metadata, None, None, None, *arguments
+        setters = [(name, functools.partial(setattr, x, "address")) for name, x in pointers.items()]
+        return Binding(setters, self._starter(arguments))
+
+    def _starter(self, arguments: tuple[object, ...]) -> Callable[[int], None]:
+        """Calling the compiled kernel skips Triton's search for it, most of a launch's cost."""
+        kernel, hooks = self.compile(), triton.knobs.runtime
+        grid, shape = (self.programs // self.cluster, 1, 1), kernel.packed_metadata
+        if self.cluster > 1:  # `num_ctas` would also spread each program over the cluster
+            warps, _, shared_bytes = shape
+            shape = warps, self.cluster, shared_bytes
+        launcher = functools.partial(kernel.run, *grid)  # loads it
+        _loaded.add(kernel)
+        unhooked = kernel.function, shape, None, None, None, *arguments
 
         def start(stream: int) -> None:
             if getattr(hooks.launch_enter_hook, "calls", hooks.launch_enter_hook):  # a profiler's
-                runner(*arguments, stream=stream)
+                about = kernel.launch_metadata(grid, stream, *arguments)
+                told = about, hooks.launch_enter_hook, hooks.launch_exit_hook
+                launcher(stream, kernel.function, shape, *told, *arguments)
             else:
                 launcher(stream, *unhooked)
 
-        setters = [(name, functools.partial(setattr, x, "address")) for name, x in pointers.items()]
-        return Binding(setters, start)
-
-    def _loaded(self) -> tuple[Any, tuple[int, int, int]]:
-        """The compiled kernel, and its grid."""
-        kernel, grid = self.compile(), (self.programs // self.cluster, 1, 1)
-        kernel[grid]  # loads it
-        if self.cluster > 1:  # `num_ctas` would also spread each program over the cluster
-            kernel = copy.copy(kernel)
-            warps, _, shared_bytes = kernel.packed_metadata
-            kernel.packed_metadata = warps, self.cluster, shared_bytes
-        return kernel, grid
+        return start
 
     def _constants(self) -> list[object]:
         return [self.options[name] for name in self.function.arg_names[len(self.arguments) :]]
 
     def _all_options(self) -> dict[str, object]:
-        # An older target than the GPU's own also runs.
-        return {**self.options, "arch": f"sm{self.device.capability}"}
+        # An older target than the GPU's own also runs. Triton 3.10 fuses no FMA unless asked.
+        return {**self.options, "arch": f"sm{self.device.capability}", "enable_fp_fusion": True}
 
 
 class _Pointer:
@@ -160,7 +161,7 @@ def triton_kernel(
         choose_config,
         calls or (lambda plan: [call(function, plan, *arguments(plan))]),
         schedule,
-        functools.partial(why_no_gluon, function),
+        why_broken,
     )
 
 

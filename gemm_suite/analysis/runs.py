@@ -108,6 +108,8 @@ class Run:
     """Of both, in the order in which they ran."""
     families: Mapping[str, Sequence[str]]
     """The ids that were selected, also those that a run which stopped early never reached."""
+    caveats: Sequence[str] = ()
+    """That its Triton was untested, and which kernels that could not build."""
 
     @property
     def date(self) -> str:
@@ -129,6 +131,7 @@ def parse_run(document: Mapping[str, Any]) -> Run:
         untimed=untimed,
         keys=sorted([*timings, *untimed], key=lambda key: position[key.id]),
         families={name: _ids(ids) for name, ids in dict(document.get("families", {})).items()},
+        caveats=[as_text(line) for line in document.get("caveats", ())],
     )
 
 

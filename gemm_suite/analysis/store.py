@@ -26,11 +26,14 @@ class Baseline:
 
     timings: dict[Key, Timing] = field(default_factory=dict)
     sources: dict[Key, Path] = field(default_factory=dict)
+    releases: dict[Key, str | None] = field(default_factory=dict)
+    """Of Triton."""
     warnings: list[str] = field(default_factory=list)
 
     def update(self, run: Run, path: Path) -> None:
         self.timings.update(run.timings)
         self.sources.update(dict.fromkeys(run.timings, path))
+        self.releases.update(dict.fromkeys(run.timings, run.versions.get("triton")))
 
 
 class RunStore:

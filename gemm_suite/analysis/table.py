@@ -51,6 +51,9 @@ def format_changes(run: Run, baseline: Baseline) -> list[str]:
     lines = ["", *_wrap(f"Change in median time (+ is slower) since {', '.join(sources)}")]
     for warning in baseline.warnings:
         lines += _wrap(warning)
+    release = run.versions.get("triton")
+    if others := {baseline.releases.get(key, release) for key in run.timings} - {release}:
+        lines += _wrap(f"Triton was {', '.join(sorted(map(str, others)))}, and is now {release}.")
     for keys in by_problem(run.timings):
         lines += ["", title(keys[0])]
         lines += _table(keys, _change_columns("before", "now", "change"), change, lambda key: "")
@@ -65,6 +68,8 @@ def _heading(run: Run) -> Iterator[str]:
     )
     shown = ("torch", "triton", "cublas", "cutlass", "nvrtc")
     yield ", ".join(f"{name} {run.versions[name]}" for name in shown if run.versions.get(name))
+    for caveat in run.caveats:
+        yield from _wrap(caveat)
     yield "ratio: cuBLAS's time over the kernel's, so above 1 is faster. error: relative, to fp64."
 
 

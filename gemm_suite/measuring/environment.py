@@ -6,6 +6,7 @@ from typing import Any
 
 import pynvml
 import torch
+import triton
 
 from gemm_suite.cuda.nvrtc import nvrtc_version
 from gemm_suite.references import cublas, nvcc
@@ -60,9 +61,9 @@ def _versions() -> dict[str, str | None]:
     return {
         "python": platform.python_version(),
         "torch": str(torch.__version__),
-        "triton": _installed_version("triton"),
+        "triton": triton.__version__,
         "cuda-bindings": _installed_version("cuda-bindings"),
-        "cublas": _installed_version("nvidia-cublas"),
+        "cublas": _installed_version("nvidia-cublas") or _installed_version("nvidia-cublas-cu12"),
         "nvrtc": nvrtc_version(),
         "nvcc": nvcc.nvcc_version() if can_build else None,
         "cutlass": nvcc.cutlass_version() if can_build else None,

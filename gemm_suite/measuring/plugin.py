@@ -8,6 +8,9 @@ from pathlib import Path
 
 import pytest
 import torch
+import triton
+
+from gemm_suite.triton_kernels import releases
 
 from .no_gpu import NoGpu
 from .options import SELECTORS, add_options, find_gpu
@@ -55,7 +58,8 @@ def pytest_configure(config: pytest.Config) -> None:
         options.benchmark_save = options.benchmark_autosave = None
 
 
-def pytest_report_header(config: pytest.Config) -> str | None:
-    if config.option.benchmark_only:
-        return None
-    return "gemm-suite: tests only; `pytest --benchmark-only` runs the benchmarks"
+def pytest_report_header(config: pytest.Config) -> list[str]:
+    lines = [f"Triton {triton.__version__}", *releases.caveats()]
+    if not config.option.benchmark_only:
+        lines.append("tests only; `pytest --benchmark-only` runs the benchmarks")
+    return [f"gemm-suite: {line}" for line in lines]

@@ -14,6 +14,7 @@ from gemm_suite.analysis.store import Baseline, RunStore
 from gemm_suite.analysis.table import format_changes, format_run
 from gemm_suite.cuda.errors import CompileError
 from gemm_suite.references.nvcc import build_all
+from gemm_suite.triton_kernels import releases
 from gemm_suite.triton_kernels.core.problem import describe_device
 
 from .bench import Bench
@@ -151,7 +152,7 @@ class BenchmarkRun:
         output_json.update(
             format_version=FORMAT_VERSION, order=self._order, families=self._families
         )
-        output_json.update(benchmarks=timed, untimed=self._untimed)
+        output_json.update(benchmarks=timed, untimed=self._untimed, caveats=[*releases.caveats()])
         commit = output_json["commit_info"]
         output_json["commit_info"] = {
             "id": commit["id"],

@@ -14,7 +14,7 @@ from gemm_suite.triton_kernels.core.functions.standalone import (
     StandaloneTranspose,
 )
 
-from .public import APIS, MODELLED, BiasAndGelu, Public
+from .public import APIS, BiasAndGelu, Public
 from .stage import Variant
 from .stages import STAGES, TRANSPOSES
 
@@ -75,8 +75,7 @@ def _lessons(op: str) -> Iterator[Contender]:
         for row, variant in {name: Variant({}), **rows}.items():
             for backend in variant.backends:
                 kernel, note = twins[backend]
-                if kernel:
-                    yield contender(op, row, backend, [kernel], note, **variant.changes)
+                yield contender(op, row, backend, [kernel], note, **variant.changes)
 
 
 def _products() -> Iterator[Contender]:
@@ -85,9 +84,9 @@ def _products() -> Iterator[Contender]:
             contender("matmul", row, name, [Public(api, precision)]) for name, api in APIS.items()
         )
     for row, changes in _ABLATIONS.items():
-        for backend in APIS:
-            if kernel := MODELLED.get(f"{backend}.fitted_tiles"):
-                yield contender("matmul", row, backend, [kernel], "", **changes)
+        for backend, api in APIS.items():
+            kernels = {route.kernel.name: route.kernel for route in api.library.routes}
+            yield contender("matmul", row, backend, [kernels["fitted_tiles"]], "", **changes)
     yield from (contender("matmul", row, "cutlass", x) for row, x in cutlass.CANDIDATES.items())
     yield CUBLAS
 

@@ -41,18 +41,15 @@ class Public:
     def plan(self, problem: Problem, device: Device) -> Function:
         if problem.a.dtype not in self.dtypes:
             raise ValueError(f"needs fp32 inputs, got {DTYPE_NAMES[problem.a.dtype]}")
-        plan, activation = (
-            self.api.library.select(problem, device, self.precision),
-            problem.epilogue.activation,
-        )
+        plan = self.api.library.choose(problem, device, self.precision, will_run=False)
+        activation = problem.epilogue.activation
 
         def linear(a: torch.Tensor, b: torch.Tensor, bias: torch.Tensor, out: torch.Tensor) -> None:
             self.api.linear_op.prepared_for(a, b.T, bias, activation, False)(a, b.T, bias, out)
 
         matmul = functools.partial(self.api.matmul, precision=self.precision)
-        return Function(
-            f"{plan.kernel.name}: {plan.config}", linear if problem.epilogue.bias else matmul
-        )
+        config = f"{plan.kernel.name}: {plan.config}" + " (fallback)" * bool(plan.fallback)
+        return Function(config, linear if problem.epilogue.bias else matmul)
 
 
 class BiasAndGelu(Standalone[Planner]):

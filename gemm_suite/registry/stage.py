@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from gemm_suite.triton_kernels.compat import import_kernel
 from gemm_suite.triton_kernels.core.plan import Kernel
+from gemm_suite.triton_kernels.releases import import_kernel
 
 
 @dataclass(frozen=True)
@@ -37,10 +37,9 @@ class Stage:
     """By the suffix of the row's name."""
 
     @property
-    def triton(self) -> Kernel | None:
-        """None where the stage imports a part of Gluon that this Triton lacks."""
+    def triton(self) -> Kernel:
         folder, stem = self.cuda.source.parent.name, self.cuda.source.stem
-        if not (module := import_kernel(f"{folder}.{stem}")):
-            return None
-        twin: Kernel = (module.matmul if folder == "gemm" else module.transpose).kernel
-        return twin
+        function = "matmul" if folder == "gemm" else "transpose"
+        return import_kernel(
+            f"{folder}.{stem}", f"{function}.kernel", self.cuda.name, self.cuda.needs
+        )

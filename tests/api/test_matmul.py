@@ -5,7 +5,6 @@ import math
 import pytest
 import torch
 
-from gemm_suite import triton_kernels
 from tests.gpu.requirements import require_memory
 from tests.operands import DTYPES, SENTINEL, assert_exact, framed_inputs
 
@@ -113,8 +112,6 @@ def test_nan_and_infinity_spread_as_in_torch(api, shape, dtype):
 def test_no_layout_is_copied(gpu_api, dtype, precision, layout):
     a, b = gpu_api.integers(2048, 256, dtype=dtype), gpu_api.integers(256, 2048, dtype=dtype)
     a, b = (x.T.contiguous().T if way == "t" else x for x, way in zip((a, b), layout, strict=True))
-    if gpu_api.explain(a, b).stage == "pipelined" and gpu_api.matmul is triton_kernels.matmul:
-        pytest.skip("without Gluon, Triton copies transposed fp32 operands")
     out = a.new_empty(2048, 2048)
     allocations = torch.cuda.memory_stats()["allocation.all.allocated"]
     gpu_api.matmul(a, b, out=out, precision=precision)

@@ -9,7 +9,6 @@ import pytest
 import torch
 
 import gemm_suite
-from gemm_suite.triton_kernels.compat import import_kernel
 from tests.api.conftest import PACKAGES, on_a_gpu
 from tests.files import RELEASED
 from tests.operands import assert_exact, exact_linear
@@ -56,8 +55,6 @@ def test_an_exported_program_computes_what_it_did(backend):
 
 
 def stage_in(module):
-    if not import_kernel(module):
-        pytest.skip("it imports what this Gluon lacks")
     name = "matmul" if module.startswith("gemm") else "transpose"
     return getattr(importlib.import_module(f"gemm_suite.triton_kernels.{module}"), name)
 
@@ -74,14 +71,10 @@ def test_a_stages_module_imports_and_takes_its_keywords(module):
 def test_the_modules_that_are_now_aliases_multiply(module):
     api, matmul = on_a_gpu("triton"), stage_in(module)
     a, b = (api.integers(*s, dtype=matmul.kernel.dtypes[0]) for s in ((129, 520), (257, 520)))
-    if reason := matmul.kernel.why_unavailable() or (
-        torch.cuda.get_device_capability() != (9, 0) and "needs a Hopper GPU"
-    ):
-        pytest.skip(reason)
+    if torch.cuda.get_device_capability() != (9, 0):
+        pytest.skip("needs a Hopper GPU")
     assert_exact(matmul(a, b.T), a, b.T)
 
 
 def test_kernels_lists_all_that_it_did():
-    if not all(map(import_kernel, SURFACE["modules"])):
-        pytest.skip("some stages import what this Gluon lacks")
     assert {f"{k.op} {k.stage} {k.backend}" for k in gemm_suite.kernels()} >= {*SURFACE["kernels"]}

@@ -19,7 +19,7 @@ INPUTS = {
 def split(gpu_api):
     def multiply(a, b):
         if gpu_api.explain(a, b, precision="split").stage != "split_precision":
-            pytest.skip("needs a Hopper GPU, and for Triton its Gluon")
+            pytest.skip("needs a Hopper GPU")
         return gpu_api.matmul(a, b, precision="split")
 
     return multiply

@@ -1,7 +1,6 @@
 """What the public functions pick on each GPU, and that it compiles there."""
 
-import subprocess
-import sys
+import re
 
 import pytest
 import torch
@@ -10,26 +9,11 @@ import triton
 from gemm_suite.analysis.inspection.architectures import DEVICES, H100
 from gemm_suite.analysis.inspection.compiling import compile_plan
 from gemm_suite.registry.public import APIS
-from gemm_suite.registry.stages import STAGES, TRANSPOSES
 from gemm_suite.triton_kernels.core.problem import Problem
-from tests.files import ROOT
 from tests.marks import exhaustive, quick_among
 from tests.routes import FUSING, ROUTES, compile_for, fused, plan_by
 
 TURING, AMPERE = DEVICES[:2]
-WITHOUT_GLUON = """
-import sys
-sys.modules["triton.experimental.gluon"] = None
-import gemm_suite
-from gemm_suite.triton_kernels.api import API
-print(*(route.kernel.name for route in API.library.routes))
-print(*(kernel.stage for kernel in gemm_suite.kernels() if kernel.backend == "triton"))
-"""
-
-
-def require_its_gluon(twin):
-    if reason := twin.why_unavailable() if twin else "it imports what this Gluon lacks":
-        pytest.skip(reason)
 
 
 def select(backend, shape, dtype, device, precision="ieee", bias=False):
@@ -50,9 +34,6 @@ def select(backend, shape, dtype, device, precision="ieee", bias=False):
     ],
 )
 def test_the_choice_follows_the_shape_and_the_gpu(backend, shape, device, stage, tile):
-    if backend == "triton":
-        route = ROUTES.get(f"triton.{stage}")
-        require_its_gluon(route and route.kernel)
     plan = select(backend, shape, torch.float16, device)
     assert plan.kernel.name.endswith(stage)
     assert tile in str(plan.config)
@@ -83,7 +64,6 @@ def test_each_gpu_gets_kernels_that_compile_and_fit(backend, device):
 @pytest.mark.parametrize("name", quick_among(ROUTES, "cuda.fitted_tiles", "triton.fitted_tiles"))
 def test_every_route_compiles_in_its_most_demanding_forms(name):
     kernel = ROUTES[name].kernel
-    require_its_gluon(kernel)
     turned = Problem.dense(4096, 4096, 4096, kernel.dtypes[0], torch.float32, "tn")
     full = fused(Problem.dense(4096, 4096, 4096, kernel.dtypes[0], layout="nt"), True, "gelu", True)
     for problem in (turned, full) if name in FUSING else (turned,):
@@ -93,26 +73,11 @@ def test_every_route_compiles_in_its_most_demanding_forms(name):
         assert (".tf32" in compiled.ptx) == ("tf32" in ROUTES[name].precisions)
 
 
-@pytest.mark.parametrize("name", [*STAGES, *(f"transpose-{name}" for name in TRANSPOSES)])
-@exhaustive
-def test_every_triton_stage_compiles_unless_it_needs_another_gluon(name):
-    twin = (STAGES.get(name) or TRANSPOSES[name.partition("-")[2]]).triton
-    require_its_gluon(twin)
-    dtype = twin.dtypes[0]
-    problem = (
-        Problem.dense(4096, 4096, 4096, dtype)
-        if name in STAGES
-        else Problem.transposition(4096, 4096, dtype)
-    )
-    assert compile_for(twin, problem, H100).cubin
-
-
 @pytest.mark.parametrize(
     "name", quick_among([name for name in ROUTES if name.startswith("triton")], "triton.split_k")
 )
 def test_a_users_compile_hook_can_be_told_of_every_triton_kernel(name, monkeypatch):
     kernel, told = ROUTES[name].kernel, []
-    require_its_gluon(kernel)
     plan = kernel.plan(Problem.dense(4096, 4096, 4096, kernel.dtypes[0]), H100)
     monkeypatch.setattr(triton.knobs.runtime, "jit_cache_hook", lambda fn, **_: told.append(fn))
     for call in plan.calls():
@@ -121,16 +86,13 @@ def test_a_users_compile_hook_can_be_told_of_every_triton_kernel(name, monkeypat
     assert {call.function.__name__ for call in plan.calls()} == {fn.name for fn in told}
 
 
-def test_another_release_of_triton_gets_no_gluon(monkeypatch):
-    monkeypatch.setattr(triton, "__version__", "3.60.0")
-    plan = select("triton", (4096, 4096, 4096), torch.float32, H100)
-    assert (plan.kernel.name, [x.original.name for x in plan.copies]) == ("pipelined", ["b"])
-    assert select("triton", (4096, 4096, 4096), torch.float32, H100, "split") == plan
-    assert "split_k" in select("triton", (4096, 4096, 4096), torch.float16, H100).kernel.name
-
-
-def test_the_package_imports_without_gluon():
-    output = subprocess.check_output([sys.executable, "-c", WITHOUT_GLUON], cwd=ROOT, text=True)
-    for stages in map(str.split, output.splitlines()):
-        assert "pipelined" in stages
-        assert "warp_tiled" not in stages
+@pytest.mark.parametrize(
+    "shape",
+    quick_among([(3072,) * 3, (4096,) * 3, (1024,) * 3, (16, 6144, 4096)], (3072,) * 3),
+    ids=str,
+)
+def test_tritons_consumers_keep_wgmma_in_flight(shape):
+    """ptxas serializes wgmma without an error, and then no wait leaves one in flight."""
+    compiled = compile_plan(select("triton", shape, torch.bfloat16, H100))
+    assert re.search(r"DEPBAR\.LE gsb0, 0x[12]", compiled.sass)
+    assert compiled.resources["gemm_fitted_tiles"]["STACK"] == 0

@@ -15,7 +15,7 @@ Tensors = Mapping[str, Any]
 current_device: Any = getattr(torch._C, "_cuda_getDevice", None)
 raw_stream: Any = getattr(torch._C, "_cuda_getCurrentRawStream", None)
 
-_loading = threading.Lock()  # Triton's loader is not safe to enter twice
+loading = threading.Lock()  # Triton's loader is not safe to enter twice
 
 
 class Binding(NamedTuple):
@@ -62,7 +62,7 @@ class Launch:
         device: torch.device,
     ) -> None:
         """`copies` are those that torch makes."""
-        with primary_context(device), _loading:
+        with primary_context(device), loading:
             bindings = [call.bind() for call in calls]
         self._setters = [setter for binding in bindings for setter in binding.setters]
         self._starts = [binding.start for binding in bindings]

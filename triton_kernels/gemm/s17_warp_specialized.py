@@ -11,6 +11,7 @@ from triton.experimental.gluon import language as gl
 from triton.experimental.gluon.language.nvidia import hopper
 from triton.experimental.gluon.language.nvidia.hopper import mbarrier, tma
 
+from ..compat import barrier, tma_load
 from ..core.plan import Config, Plan, needs
 from ..core.select.heuristics import best_fit
 from ..include.gluon_pipeline import new_pipeline, swizzled_descriptor
@@ -39,9 +40,9 @@ def _produce(
         mbarrier.wait(empty.index(slot), phase ^ 1)  # the lap before; on the first, no wait
         landed = full.index(slot)
         mbarrier.expect(landed, a.block_type.nbytes + b.block_type.nbytes)
-        tma.async_copy_global_to_shared(a, [top, k], landed, a_slabs.index(slot))
+        tma_load(a, [top, k], landed, a_slabs.index(slot))
         b_corner = (left, k) if B_TRANSPOSED else (k, left)
-        tma.async_copy_global_to_shared(b, b_corner, landed, b_slabs.index(slot))
+        tma_load(b, b_corner, landed, b_slabs.index(slot))
 
 
 @gluon.jit
@@ -68,7 +69,7 @@ def _consume(
         acc = hopper.warpgroup_mma(a_slabs.index(slot), b_slab, acc, is_async=True)
         # This step stays in flight, and the one before is complete.
         acc = hopper.warpgroup_mma_init(hopper.warpgroup_mma_wait(1, (acc,)))
-        gl.thread_barrier()  # one thread arrives for all, so all must be done with the slot
+        barrier()  # one thread arrives for all, so all must be done with the slot
         mbarrier.arrive(empty.index((step + STAGES - 1) % STAGES), pred=step > 0)
     put_in_vectors(c, top, left, hopper.warpgroup_mma_wait(0, (acc,)))
 

@@ -1,8 +1,9 @@
-"""Clusters, in Gluon: in plain Triton 3.6, `num_ctas` fails to compile with these descriptors.
+"""Clusters with TMA multicast, in Gluon: plain Triton cannot ask for a multicast.
 
 Limit:  programs in one column of tiles each read the same slabs of B from the L2.
 Idea:   one program spans a cluster of two blocks, and each layout says how they divide it: each
-        has half of A and of C, and all of B. Triton 3.6 has no multicast, so both still load B.
+        has half of A and of C, and all of B. One block loads B, and the TMA delivers it to both.
+        A slot is then free only when both are done with it. On Triton 3.6, both still load B.
 Inputs: as for the persistent kernel, but A row-major.
 """
 
@@ -13,6 +14,14 @@ from triton.experimental.gluon import language as gl
 from triton.experimental.gluon.language.nvidia import hopper
 from triton.experimental.gluon.language.nvidia.hopper import mbarrier, tma
 
+from ..compat import (
+    HAS_MULTICAST,
+    barriers_for_a_pair,
+    cluster_barrier,
+    publish_barriers,
+    tma_load,
+    tma_store,
+)
 from ..core.plan import Config, Plan, needs
 from ..core.select.heuristics import best_fit
 from ..include.gluon_pipeline import swizzled_descriptor
@@ -35,9 +44,12 @@ def _start_copies(
     slot, k = step % full.shape[0], step * a.block_shape[1]
     landed, wanted = full.index(slot), k < a.shape[1]
     mbarrier.expect(landed, a.block_type.nbytes // 2 + b.block_type.nbytes, wanted)
-    tma.async_copy_global_to_shared(a, [top, k], landed, a_slabs.index(slot), wanted)
+    tma_load(a, [top, k], landed, a_slabs.index(slot), wanted)
     b_corner = (left, k) if B_TRANSPOSED else (k, left)
-    tma.async_copy_global_to_shared(b, b_corner, landed, b_slabs.index(slot), wanted)
+    if HAS_MULTICAST:
+        tma_load(b, b_corner, landed, b_slabs.index(slot), wanted, multicast=True)
+    else:
+        tma_load(b, b_corner, landed, b_slabs.index(slot), wanted)
 
 
 @gluon.jit
@@ -60,10 +72,11 @@ def gemm_multicast(
     b_slabs = gl.allocate_shared_memory(
         b.dtype, [STAGES, b.block_shape[0], b.block_shape[1]], b.layout
     )
-    full = gl.allocate_shared_memory(gl.int64, [STAGES, 1], mbarrier.MBarrierLayout([[0]]))
+    full = barriers_for_a_pair(STAGES)
     for slot in gl.static_range(STAGES):
         mbarrier.init(full.index(slot), count=1)
     hopper.fence_async_shared()
+    publish_barriers()
     ring = (a_slabs, b_slabs, full)
     for ahead in gl.static_range(STAGES - 1):
         _start_copies(ring, a, b, top, left, ahead, B_TRANSPOSED)
@@ -78,13 +91,13 @@ def gemm_multicast(
         b_slab = b_slabs.index(now).permute((1, 0)) if B_TRANSPOSED else b_slabs.index(now)
         acc = hopper.warpgroup_mma(a_slabs.index(now), b_slab, acc, is_async=True)
         acc = hopper.warpgroup_mma_init(hopper.warpgroup_mma_wait(1, (acc,)))
-        gl.thread_barrier()  # every warp is done with the step before, so its slot is free
+        cluster_barrier()  # every warp is done with the step before, so its slot is free
         _start_copies(ring, a, b, top, left, step + STAGES - 1, B_TRANSPOSED)
 
     result = hopper.warpgroup_mma_wait(0, (acc,)).to(c.dtype)
     staged = gl.allocate_shared_memory(c.dtype, [2 * BM, BN], c.layout, result)
     hopper.fence_async_shared()
-    tma.async_copy_shared_to_global(c, [top, left], staged)
+    tma_store(c, [top, left], staged)
     tma.store_wait(0)
 
 

@@ -1,4 +1,4 @@
-"""Split-K for few rows. Triton has no distributed shared memory (DSMEM), so there is no cluster.
+"""Split-K for few rows. Plain Triton has no distributed shared memory (DSMEM), so no cluster.
 
 Limit:  with few rows, even the narrowest tiles leave SMs idle. But the whole product then takes a
         few microseconds, and split-K's second kernel adds one more.

@@ -8,6 +8,8 @@ from triton.experimental.gluon.language.nvidia import hopper
 from triton.experimental.gluon.language.nvidia.hopper import mbarrier, tma
 from triton.experimental.gluon.nvidia.hopper import TensorDescriptor
 
+from ..compat import barrier, tma_load
+
 
 def swizzled_descriptor(x: Any, *sizes: list[int], **cluster: object) -> object:
     """Gluon's descriptors also name the layout of their boxes in shared memory."""
@@ -59,7 +61,7 @@ def start_copy(
     slab: gl.shared_memory_descriptor,
     TRANSPOSED: gl.constexpr,
 ) -> None:
-    tma.async_copy_global_to_shared(x, (left, top) if TRANSPOSED else (top, left), landed, slab)
+    tma_load(x, (left, top) if TRANSPOSED else (top, left), landed, slab)
 
 
 @gluon.jit
@@ -72,5 +74,5 @@ def transposed_if(
 
 @gluon.jit
 def release(empty: gl.shared_memory_descriptor, slot: gl.tensor, wanted: gl.tensor = True) -> None:
-    gl.thread_barrier()  # one thread arrives for all, so all must be done with the slot
+    barrier()  # one thread arrives for all, so all must be done with the slot
     mbarrier.arrive(empty.index(slot), pred=wanted)

@@ -138,6 +138,16 @@ def _consume(
         turn = finish_chunk(c, stores, turn, place, chunk, held[chunk], C.ALIGNED_OUTPUT)
     if c_map is not None:
         tma.store_wait(0)
+    _keep_apart(GROUP)
+
+
+@gluon.jit
+def _keep_apart(GROUP: gl.constexpr) -> None:
+    """LLVM merges partitions that end alike, and ptxas then serializes their wgmma. A comment of
+    its own in each one's PTX prevents that.
+    """
+    COMMENT: gl.constexpr = f"// end of consumer {GROUP}: $0"
+    gl.inline_asm_elementwise(COMMENT, "=r", [], gl.int32, is_pure=False, pack=1)
 
 
 @gluon.jit
@@ -221,7 +231,7 @@ def _calls(plan: Plan) -> list[TritonCall]:
     multiply = call(gemm_fitted_tiles, plan, *arguments, **constants)
     # A program that takes all the registers leaves no room for PDL to start the next kernel.
     limit = {"maxnreg": 128} if config.warps == 4 and config.bm <= 128 else {}
-    # There is no multicast, but the L2 answers a GPC's SMs together if they ask for one slab.
+    # It does not multicast, but the L2 answers a GPC's SMs together if they ask for one slab.
     return [replace(multiply, options={**multiply.options, **limit}, cluster=config.cluster_m)]
 
 

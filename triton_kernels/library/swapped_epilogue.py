@@ -5,6 +5,7 @@ from triton.experimental.gluon import language as gl
 from triton.experimental.gluon.language.nvidia import hopper
 from triton.experimental.gluon.language.nvidia.hopper import tma
 
+from ..compat import tma_store
 from ..include.chunks import CHUNK_ROWS, ready_to_store
 from ..include.gluon_pipeline import advance, wgmma_layout
 from ..include.matrix import store_at
@@ -73,5 +74,5 @@ def _store_by_tma(
     tma.store_wait(BUFFERS - 1)
     buffers.index(turn).permute((1, 0)).store(acc.to(c.dtype))
     hopper.fence_async_shared()
-    tma.async_copy_shared_to_global(c, [top, left], buffers.index(turn))
+    tma_store(c, [top, left], buffers.index(turn))
     return advance(turn, turn, BUFFERS)[0]

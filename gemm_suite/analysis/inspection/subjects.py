@@ -49,9 +49,7 @@ class Subject:
         )
         if not self.stage:
             return APIS[backend].library.select(problem, device)
-        twin: Kernel | None = getattr(self.stage, backend)
-        if not twin:
-            raise ValueError("needs a part of Gluon that this Triton lacks")
+        twin: Kernel = getattr(self.stage, backend)
         return twin.plan(problem, device)
 
 

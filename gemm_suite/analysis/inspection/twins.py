@@ -55,10 +55,11 @@ def inspect_stage(
     for backend in TWINS:
         try:
             plan = subject.plan(backend, architecture.device)
+            compiled = compile_plan(plan)
         except ValueError as refusal:
             twins[backend] = str(refusal)
         else:
-            compiled, lines = compile_plan(plan), lines_of_code(plan.kernel.source)
+            lines = lines_of_code(plan.kernel.source)
             footprint = vars(footprint_of(compiled, architecture))
             config = str(plan.config) if subject.stage else f"{plan.kernel.name}: {plan.config}"
             twins[backend] = Twin(**footprint, compiled=compiled, config=config, lines=lines)

@@ -46,15 +46,17 @@ def named_sweeps(paths: Iterable[Path]) -> list[SavedSweep]:
 
 
 def latest_runs(results: Path) -> tuple[list[SavedRun], list[str]]:
-    """Those that later runs on their GPU did not wholly repeat, and why any file was unreadable."""
+    """Those that later runs on their GPU and Triton did not wholly repeat, and why any file was
+    unreadable.
+    """
     runs, faults = _readable(_files_in(results, ".json"), load_run)
-    seen: set[tuple[str, Key]] = set()
+    seen: set[tuple[str, str | None, Key]] = set()
     for path in sorted(runs, key=lambda path: runs[path].finished, reverse=True):
         run = runs[path]
-        if seen.issuperset((run.gpu.name, key) for key in run.keys):
+        timed = {(run.gpu.name, run.versions.get("triton"), key) for key in run.keys}
+        if timed <= seen:
             del runs[path]
-        else:
-            seen.update((run.gpu.name, key) for key in run.keys)
+        seen |= timed
     return _runs(runs), faults
 
 

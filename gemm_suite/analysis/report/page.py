@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+import triton
+
 from ..inspection.twins import Inspection
 from ..naming import twin_notes
 from . import sweeps, tables
@@ -23,8 +25,9 @@ A **ratio** is the reference's time over the kernel's, so above 1 is faster. It 
 pairs of samples in shuffled order. The reference is cuBLAS, or for a transpose a plain copy. An
 **error** is relative, to fp64. A **mean** is geometric, and a **loss** is a ratio below 1."""
 
-_KERNELS = """\
-Compiled from the current sources at 4096³, or 4096² for a transpose, in each stage's first dtype.
+_KERNELS = f"""\
+Compiled from the current sources, with Triton {triton.__version__}, at 4096³, or 4096² for a
+transpose, in each stage's first dtype.
 Lines are those of the stage's own file, without comments and the helpers that stages share."""
 
 
@@ -50,7 +53,10 @@ def report_files(
 def _runs(runs: Sequence[SavedRun], charts: Sequence[Chart]) -> Iterator[str]:
     if others := [f"run {saved.number}" for saved in runs if not saved.is_current]:
         yield f"**Made with other kernel sources than the current ones: {', '.join(others)}.**"
-    yield from ("## Environment", tables.environment(runs), "## Method", _unwrapped(_METHOD))
+    yield from ("## Environment", tables.environment(runs))
+    if caveats := [f"{saved}: {line}" for saved in runs for line in saved.run.caveats]:
+        yield bullets(caveats)
+    yield from ("## Method", _unwrapped(_METHOD))
     yield "## Charts"
     for chart in charts:
         yield f"![{escape(chart.title)}]({chart.file})"

@@ -9,7 +9,7 @@ from .inputs import SavedRun
 
 _COLUMNS = (
     "run gpu op stage backend dtype shape layout sustained seconds tflops gb_per_s ratio error "
-    "verified current_sources config why_untimed"
+    "verified current_sources config why_untimed triton"
 )
 
 
@@ -31,6 +31,7 @@ def _row(saved: SavedRun, key: Key) -> dict[str, object]:
         "shape": "x".join(map(str, key.shape)),
         "verified": timing is not None,  # only a kernel that passed its check is timed
         "current_sources": saved.is_current,
+        "triton": saved.run.versions.get("triton"),
     }
     if timing is None:
         untimed = saved.run.untimed[key]

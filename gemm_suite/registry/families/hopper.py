@@ -10,6 +10,7 @@ from gemm_suite.triton_kernels.core.select import heuristics
 from gemm_suite.triton_kernels.gemm.s20_split_k import choose_config as in_splits
 from gemm_suite.triton_kernels.gemm.s22_swapped_operands import TALLEST
 from gemm_suite.triton_kernels.gemm.s26_cluster_split_k import choose_config as in_low_splits
+from gemm_suite.triton_kernels.releases import has_multicast
 
 from ..stage import Ptx, Stage
 from .instructions import CP_ASYNC, MMA_SYNC, TMA_LOAD, TMA_STORE, WGMMA
@@ -32,6 +33,13 @@ _SPLIT_PRECISION = Ptx(
     has=(*_DEPENDENT.has, f"{WGMMA}*f32.bf16.bf16", "sub.f32"),
     lacks=(*_DEPENDENT.lacks, f"{WGMMA}*tf32"),
 )
+_IN_PAIRS = (*_PERSISTENT, ".reqnctapercluster 2")
+if has_multicast():
+    _MULTICAST_TWIN_PTX = Ptx(has=(*_IN_PAIRS, _MULTICAST, "barrier.cluster"), lacks=("st.global",))
+    _MULTICAST_TWIN_NOTE = "Gluon. Not persistent, and its two blocks meet at a barrier each step."
+else:
+    _MULTICAST_TWIN_PTX = Ptx(has=_IN_PAIRS, lacks=(_MULTICAST,))
+    _MULTICAST_TWIN_NOTE = "A cluster of two, but Triton 3.6 has no multicast."
 
 _TILES = Config(bm=128, bn=256, bk=64, warps=8, stages=3, group_m=16)
 _HEIGHTS = heuristics.MULTIPLES_OF_16
@@ -72,8 +80,8 @@ LADDER = (
     Stage(
         _cuda("s19_multicast", needs.TMA_LOADS_AND_STORES, *_STORING, stages=4, cluster_m=2),
         cuda_ptx=Ptx((*_PERSISTENT, _MULTICAST, "mapa", "barrier.cluster"), lacks=("st.global",)),
-        triton_ptx=Ptx(has=(*_PERSISTENT, ".reqnctapercluster 2"), lacks=(_MULTICAST,)),
-        triton_note="A cluster of two, but Triton 3.6 has no multicast.",
+        triton_ptx=_MULTICAST_TWIN_PTX,
+        triton_note=_MULTICAST_TWIN_NOTE,
     ),
     Stage(
         _cuda("s20_split_k", _ANY_LOADS, calls.split_k, schedules.split_k, choose=in_splits),
@@ -108,7 +116,7 @@ LADDER = (
         _cuda("s26_cluster_split_k", _ANY_LOADS, calls.cluster_split_k, choose=in_low_splits),
         cuda_ptx=Ptx((*_DEPENDENT.has, "ld.shared::cluster", "barrier.cluster"), _DEPENDENT.lacks),
         triton_ptx=replace(_DEPENDENT, lacks=(*_DEPENDENT.lacks, "barrier.cluster")),
-        triton_note="Triton cannot read another block's shared memory: a second kernel reduces.",
+        triton_note="Plain Triton has no distributed shared memory: a second kernel reduces.",
     ),
     Stage(
         _cuda("s27_split_precision", *_ON_TERMS, bn=128, stages=7, dependent_launch=True),

@@ -70,7 +70,9 @@ class Linear(Operation):
                 activation=activation,
                 preactivation=problem.c._replace(name="preactivation") if keeps else None,
             )
-            plan = self.api.library.select(replace(problem, epilogue=epilogue), device)
+            problem = replace(problem, epilogue=epilogue)
+            with torch.cuda.device_of(x):
+                plan = self.api.library.choose(problem, device, will_run=True)
             launch = plan.launch(x.device)
 
         def run(x: Tensor, weight: Tensor, bias: Any, out: Any = None, kept: Any = None) -> Tensor:

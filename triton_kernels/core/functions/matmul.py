@@ -23,6 +23,8 @@ class Choice:
     config: str
     copies: tuple[str, ...]
     """Those of "a", "b" and "out" that pass through a temporary copy."""
+    fallback: str = ""
+    """If this is a slower kernel because the compiler cannot build the best: which, and why."""
 
 
 def product_of(a: Tensor, b: Tensor, out: Tensor | None, out_dtype: Any = None) -> Problem:
@@ -66,16 +68,17 @@ class Matmul(Operation):
         out_dtype: torch.dtype | None = None,
         precision: str = "ieee",
     ) -> Choice:
-        """What `matmul` would do with these arguments, without compiling or multiplying.
+        """What `matmul` would do with these arguments, without multiplying. It compiles only on an
+        untested release of Triton, to learn whether the best kernel can be built.
 
         `linear(x, weight)` makes the same choice as `matmul(x, weight.T)`.
         """
         if out is None and torch.is_autocast_enabled("cuda"):
             a, b = autocast(a), autocast(b)
-        if not (plan := self._plan(a, b, out, out_dtype, precision)):
+        if not (plan := self._plan(a, b, out, out_dtype, precision, will_run=False)):
             return Choice("", "", ())
         copies = tuple(copy.original.name for copy in plan.copies)
-        return Choice(plan.kernel.name, str(plan.config), copies)
+        return Choice(plan.kernel.name, str(plan.config), copies, plan.fallback)
 
     def compute(self, a: Tensor, b: Tensor, dtype: Any, precision: str, out: Any = None) -> Tensor:
         form = form_of(a), form_of(b), out is None or form_of(out), dtype, precision
@@ -85,15 +88,19 @@ class Matmul(Operation):
     def allocate(self, a: Tensor, b: Tensor, dtype: Any, precision: str) -> Tensor:
         return a.new_empty(*a.shape[:-1], b.shape[1], dtype=dtype or a.dtype)
 
-    def _plan(self, a: Tensor, b: Tensor, out: Tensor | None, dtype: Any, precision: str) -> Any:
+    def _plan(
+        self, a: Tensor, b: Tensor, out: Tensor | None, dtype: Any, precision: str, will_run: bool
+    ) -> Any:
         check_matmul(a, b, out, dtype, precision)
         device = device_for((a, b), out)
         if not (a.numel() and b.numel()):
             return None
-        return self.api.library.select(product_of(a, b, out, dtype), device, precision)
+        problem = product_of(a, b, out, dtype)
+        with torch.cuda.device_of(a):
+            return self.api.library.choose(problem, device, precision, will_run=will_run)
 
     def prepare(self, a: Tensor, b: Tensor, out: Tensor | None, dtype: Any, precision: str) -> Run:
-        plan = self._plan(a, b, out, dtype, precision)
+        plan = self._plan(a, b, out, dtype, precision, will_run=True)
         launch, shape = plan.launch(a.device) if plan else None, (*a.shape[:-1], b.shape[1])
         if out is not None:
             guard = output_guard((a, b), out)

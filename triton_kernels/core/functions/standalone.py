@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.autograd.graph import increment_version
 
 from ..checks.arguments import check_matmul, device_for, why_refused
+from ..plan import Plan
 from ..problem import Device, Problem, primary_context
 from .matmul import product_of
 from .transpose import transposition_of
@@ -65,7 +66,13 @@ class Standalone(ABC, Generic[K]):
         tensors = inputs if out is None else (*inputs, out)
         if torch.is_grad_enabled() and any(x.requires_grad for x in tensors):
             raise ValueError("a single kernel has no autograd: use detach() or torch.no_grad()")
-        return problem, self.plan(problem, device) if all(x.numel() for x in inputs) else None
+        if not all(x.numel() for x in inputs):
+            return problem, None
+        with torch.cuda.device_of(inputs[0]):
+            plan = self.plan(problem, device)
+            if isinstance(plan, Plan) and (reason := plan.kernel.why_broken(plan, False)):
+                raise ValueError(reason)
+        return problem, plan
 
 
 class StandaloneMatmul(Standalone[K]):

@@ -26,16 +26,14 @@ class Kernel:
     choose_config: ChooseConfig
     calls: Callable[["Plan"], Sequence[KernelCall]]
     schedule: Scheduler = data_parallel
-    why_unavailable: Callable[[], str | None] = lambda: None
-    """With the installed compiler."""
+    why_broken: Callable[["Plan", bool], str | None] = lambda plan, will_run: None
+    """Why the installed compiler cannot build a plan. It may try, on the current device."""
 
     @property
     def dtypes(self) -> tuple[torch.dtype, ...]:
         return self.needs.dtypes
 
     def accept(self, problem: Problem, device: Device) -> Problem:
-        if reason := self.why_unavailable():
-            raise ValueError(reason)
         return self.needs.accept(problem, device)
 
     def plan(
@@ -65,6 +63,8 @@ class Plan:
     copies: tuple[Copy, ...] = ()
     pads: tuple["Plan", ...] = ()
     """The back end's own kernel makes some of the copies, and torch the others."""
+    fallback: str = ""
+    """Which better kernel the compiler could not build, and why."""
 
     def constants(self) -> dict[str, object]:
         return self.config.constants() | self.problem.constants()

@@ -1,8 +1,9 @@
 """The kernels behind one back end's public functions, and the choice among them."""
 
 import operator
+import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import torch
@@ -55,6 +56,27 @@ class Library:
     transpose: Kernel
     derivatives: Mapping[str, Derivative]
     """Of the activations that the kernels know."""
+    _warned_of: set[str] = field(default_factory=set, repr=False, compare=False)
+
+    def choose(
+        self, problem: Problem, device: Device, precision: str = "ieee", *, will_run: bool
+    ) -> Plan:
+        """As `select`, among the kernels that the installed compiler can build."""
+        plan = self.select(problem, device, precision)
+        if not (reason := plan.kernel.why_broken(plan, will_run)):
+            return plan
+        fault = f"{plan.kernel.name}: {reason}"
+        others = replace(self, routes=[x for x in self.routes if x.kernel is not plan.kernel])
+        try:
+            slower = others.choose(problem, device, precision, will_run=will_run)
+        except ValueError as error:
+            raise ValueError(f"{fault}; {error}") from None
+        if plan.kernel.name not in self._warned_of:
+            warnings.warn(
+                f"{fault}. Falling back on a slower kernel.", RuntimeWarning, stacklevel=2
+            )
+            self._warned_of.add(plan.kernel.name)
+        return replace(slower, fallback="; ".join(filter(None, (fault, slower.fallback))))
 
     def select(self, problem: Problem, device: Device, precision: str = "ieee") -> Plan:
         """For a non-empty product in any layout. Takes the first route that can do it, or if the

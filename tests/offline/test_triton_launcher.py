@@ -1,0 +1,113 @@
+"""What the installed Triton's launcher asks of the driver. No kernel runs."""
+
+import gc
+
+import pytest
+import torch
+import triton
+
+from gemm_suite.analysis.inspection.architectures import H100
+from gemm_suite.registry.stages import STAGES
+from gemm_suite.triton_kernels import linear, matmul
+from gemm_suite.triton_kernels.core.functions.matmul import product_of
+from gemm_suite.triton_kernels.library.fitted_tiles import FITTED_TILES, gemm_fitted_tiles
+from tests.marks import exhaustive, quick_among
+from tests.offline import stand_in_driver
+from tests.offline.stand_in_driver import Launched, take_launches, unload_count
+from tests.routes import ROUTES, plan_by
+
+CPU = torch.device("cpu")
+
+
+@pytest.fixture(scope="module")
+def with_driver(tmp_path_factory):
+    with stand_in_driver.process(tmp_path_factory.mktemp("driver")) as call:
+        yield call
+
+
+def operands(dtype=torch.bfloat16):
+    return {name: torch.empty(1024, 1024, dtype=dtype) for name in ("a", "b", "out")}
+
+
+def expected(call, tensors):
+    cluster, pdl = call.options["num_ctas"], call.options["launch_pdl"]
+    return Launched(call.programs * cluster, cluster * call.cluster, pdl, tensors["a"].data_ptr())
+
+
+def in_clusters():
+    plan = FITTED_TILES.plan(product_of(*operands().values()), H100, cluster_m=2)
+    return plan, plan.calls()[0]
+
+
+def launch_between_collections():
+    plan, call = in_clusters()
+    plan.launch(CPU)  # a form of call that is forgotten
+    launch = plan.launch(CPU)
+    for start in (launch.run, plan.run, launch.run):
+        gc.collect()
+        start(tensors := operands())
+        assert take_launches() == [expected(call, tensors)._replace(cluster=2)]
+    del launch, start
+    gemm_fitted_tiles.device_caches.clear()
+    gc.collect()
+    assert unload_count() == 0, "a CUDA graph may still hold the kernel"
+
+
+def test_a_kernel_in_clusters_survives_garbage_collection(with_driver):
+    with_driver(launch_between_collections)
+
+
+def launch_under_a_profiler():
+    (plan, call), names, hooks = in_clusters(), [], triton.knobs.runtime
+    launch = plan.launch(CPU)
+    hooks.launch_enter_hook.add(hook := lambda about: names.append(about.get()["name"]))
+    launch.run(tensors := operands())
+    hooks.launch_enter_hook.remove(hook)
+    assert (names, take_launches()) == (["gemm_fitted_tiles"], [expected(call, tensors)])
+
+
+def test_a_profiler_sees_the_same_launch(with_driver):
+    with_driver(launch_under_a_profiler)
+
+
+def launch_route(name):
+    dtype = ROUTES[name].kernel.dtypes[0]
+    plan = plan_by(name, product_of(*operands(dtype).values()), H100)
+    launch, calls = plan.launch(CPU), plan.calls()
+    for tensors in (operands(dtype), operands(dtype)):
+        launch.run(tensors)
+        launched = take_launches()
+        assert launched[0] == expected(calls[0], tensors)
+        assert [x[:3] for x in launched] == [expected(call, tensors)[:3] for call in calls]
+
+
+@pytest.mark.parametrize(
+    "name", quick_among([name for name in ROUTES if name.startswith("triton")], "triton.split_k")
+)
+def test_a_route_launches_its_plan_on_the_tensors_of_each_call(with_driver, name):
+    with_driver(launch_route, name)
+
+
+def launch_stage(name):
+    twin = STAGES[name].triton
+    tensors = operands(twin.dtypes[0])
+    plan = twin.plan(product_of(*tensors.values()), H100)
+    plan.run(tensors)
+    assert [x[:3] for x in take_launches()] == [expected(x, tensors)[:3] for x in plan.calls()]
+
+
+@pytest.mark.parametrize("name", quick_among(STAGES, "multicast"))
+def test_a_stage_launches_its_plan(with_driver, name):
+    with_driver(launch_stage, name)
+
+
+def train():
+    x, weight, bias = (torch.zeros(s, dtype=torch.half) for s in ((64, 128), (256, 128), (256,)))
+    matmul(x, weight.T)
+    linear(x.requires_grad_(), weight.requires_grad_(), bias, activation="gelu").sum().backward()
+    return len(take_launches())
+
+
+@exhaustive
+def test_the_functions_reach_the_driver(with_driver):
+    assert with_driver(train) >= 4  # two products forward, and two backward
