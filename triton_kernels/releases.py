@@ -1,9 +1,11 @@
 """Which releases of Triton are tested, and what becomes of a kernel that one cannot build."""
 
+import functools
 import importlib
 import operator
 import re
 import textwrap
+import threading
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
@@ -53,7 +55,7 @@ def why_broken(plan: Plan, will_run: bool) -> str | None:
     key = plan.kernel.name, plan.device, plan.problem.a.dtype, *plan.constants().values()
     if key not in _failures:
         with loading:
-            triton.runtime.driver.active  # noqa: B018  # without a C compiler, no kernel is to blame
+            _start_triton()  # without a C compiler this fails, and no kernel is to blame
             try:
                 _try_compiling(plan)
             except OSError:
@@ -61,6 +63,19 @@ def why_broken(plan: Plan, will_run: bool) -> str | None:
             except Exception as error:  # a compiler can raise anything
                 _failures[key] = _reason("compile", error)
     return _failures.get(key)
+
+
+@functools.cache
+def _start_triton() -> object:
+    """Before its first kernel, Triton builds its driver with gcc, and hashes its own compiler for
+    the cache's keys. Each takes about as long as a small kernel, so here they overlap.
+    """
+    hashing = threading.Thread(target=getattr(triton.runtime.cache, "triton_key", None))
+    hashing.start()
+    try:
+        return triton.runtime.driver.active
+    finally:
+        hashing.join()
 
 
 def _try_compiling(plan: Plan) -> None:
