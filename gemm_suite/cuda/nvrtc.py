@@ -11,10 +11,11 @@ from pathlib import Path
 from typing import Any, Self
 
 from cuda.bindings import nvrtc
+from cuda.pathfinder import DynamicLibNotFoundError
 
 from .cache import Entry
 from .errors import CompileError
-from .sources import Source, toolkit_include_directories
+from .sources import Source, how_to_install, toolkit_include_directories
 
 _OPTIONS = ("--std=c++20", "--ptxas-options=-v")
 _TOOLKIT_HEADERS = (
@@ -82,7 +83,10 @@ def compile_source(source: Source, arch: str, defines: Mapping[str, object]) -> 
 @functools.cache
 def nvrtc_version() -> str:
     """The full version. nvrtcVersion omits the patch level, but PTX opens with it."""
-    ptx = _compile(Source("empty.cu", "", {}), ["--gpu-architecture=sm_80"]).ptx
+    try:
+        ptx = _compile(Source("empty.cu", "", {}), ["--gpu-architecture=sm_80"]).ptx
+    except DynamicLibNotFoundError as error:
+        raise FileNotFoundError(f"NVRTC was not found: {how_to_install()}") from error
     return str(re.findall(r"\bV(\d+\.\d+\.\d+)", ptx)[0])
 
 

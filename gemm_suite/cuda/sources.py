@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Self
 
 import torch
+import triton
 from cuda.pathfinder import find_nvidia_header_directory
 
 CUDA_SRC = Path(__file__).parent.parent / "cuda_src"
@@ -41,13 +42,18 @@ class Source:
         return cls(Path(file).name, text, headers)
 
 
+def how_to_install() -> str:
+    """All that the CUDA back end needs, in the release that goes with this torch."""
+    release = torch.version.cuda or "13"
+    bindings, toolkit = f"cuda-bindings=={release.split('.')[0]}.*", "cuda-toolkit[cudart,nvrtc]"
+    return f"run `pip install '{bindings}' '{toolkit}=={release}.*'`"
+
+
 @functools.cache
 def toolkit_include_directory() -> Path:
     directory = find_nvidia_header_directory("cudart")
     if directory is None:
-        raise FileNotFoundError(
-            "the CUDA headers were not found: install `cuda-toolkit[cudart]` or set CUDA_HOME"
-        )
+        raise FileNotFoundError(f"the CUDA headers were not found: {how_to_install()}")
     return Path(directory)
 
 
@@ -55,10 +61,6 @@ def system_toolkit() -> Path:
     return Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"))
 
 
-@functools.cache
 def toolkit_include_directories() -> tuple[Path, ...]:
-    """WMMA's header is in a wheel that torch doesn't bring. A system toolkit can stand in."""
-    directory = toolkit_include_directory()
-    if (directory / "crt" / "mma.h").exists():
-        return (directory,)
-    return directory, system_toolkit() / "include"
+    """WMMA's crt/mma.h is in a wheel that torch doesn't bring, but Triton ships it too."""
+    return toolkit_include_directory(), Path(triton.__file__).parent / "backends/nvidia/include"

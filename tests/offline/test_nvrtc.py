@@ -1,12 +1,15 @@
 """Compiling, and the disk cache behind it."""
 
 import os
+import re
 import shutil
 from concurrent.futures import ProcessPoolExecutor
 
 import pytest
+import torch
+from cuda.pathfinder import DynamicLibNotFoundError
 
-from gemm_suite.cuda import nvrtc
+from gemm_suite.cuda import nvrtc, sources
 from gemm_suite.cuda.errors import CompileError
 from gemm_suite.cuda.sources import Source
 from gemm_suite.tuning.isolation import process_context
@@ -42,6 +45,23 @@ def test_an_error_carries_the_log(cache):
     with pytest.raises(CompileError, match=r'put\.cu\(2\): error: identifier "VALUE" is undefined'):
         build(header="")
     assert not cache.exists()
+
+
+@pytest.mark.parametrize(("release", "major"), [("12.8", 12), ("13.0", 13)])
+def test_a_missing_nvrtc_or_header_names_what_goes_with_this_torch(monkeypatch, release, major):
+    def not_found(*_):
+        raise DynamicLibNotFoundError
+
+    monkeypatch.setattr(torch.version, "cuda", release)
+    monkeypatch.setattr(nvrtc.nvrtc, "nvrtcCreateProgram", not_found)
+    monkeypatch.setattr(sources, "find_nvidia_header_directory", lambda name: None)
+    advice = f"pip install 'cuda-bindings=={major}.*' 'cuda-toolkit[cudart,nvrtc]=={release}.*'"
+    for uncached in (
+        nvrtc.nvrtc_version.__wrapped__,
+        sources.toolkit_include_directory.__wrapped__,
+    ):
+        with pytest.raises(FileNotFoundError, match=re.escape(advice)):
+            uncached()
 
 
 def test_the_cache_can_move(cache, tmp_path, monkeypatch):
