@@ -3,10 +3,12 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 NEWEST := .venv-newest/bin
 PARALLEL := $(BIN)/pytest --numprocesses=auto --dist=worksteal
+TEST_TOOLS := pytest-benchmark pytest-xdist nvidia-ml-py hypothesis
+COMPILE_TESTS := $(patsubst %,tests/offline/test_%.py,compiled_stages dispatch fallback triton_launcher)
 CUDA_SOURCES = $(shell find cuda_src -name '*.cu' -o -name '*.cuh')
 PUBLISHED = $(sort $(wildcard results/*/published.json results/*/survey.json results/*/sweep.jsonl))
 
-.PHONY: env bench test test-all test-newest sanitize published-report lint format
+.PHONY: env bench test test-all test-newest test-cuda12 sanitize published-report lint format
 
 env: $(INSTALLED)
 
@@ -26,12 +28,16 @@ test: env
 test-all: env
 	$(PARALLEL) $(ARGS)
 
-# torch goes in first and brings its own Triton. Asked for both, pip may settle for an older torch.
 test-newest:
-	$(PYTHON) -m venv .venv-newest
-	$(NEWEST)/python -m pip install --upgrade torch
-	$(NEWEST)/python -m pip install --editable . pytest-benchmark pytest-xdist nvidia-ml-py hypothesis
-	$(NEWEST)/pytest --numprocesses=auto tests/api tests/offline/test_dispatch.py $(ARGS)
+	PYTHON=$(PYTHON) tests/clean_install.sh .venv-newest --requirement requirements-newest.txt
+	$(NEWEST)/pip install $(TEST_TOOLS)
+	$(NEWEST)/pytest --numprocesses=auto --dist=worksteal tests/api $(COMPILE_TESTS) $(ARGS)
+
+# The last torch on PyPI that is built for CUDA 12.
+test-cuda12:
+	PYTHON=$(PYTHON) tests/clean_install.sh .venv-cuda12 torch==2.10.0
+	.venv-cuda12/bin/pip install $(TEST_TOOLS)
+	.venv-cuda12/bin/pytest --numprocesses=auto -m 'not exhaustive' tests/api $(COMPILE_TESTS) $(ARGS)
 
 sanitize: env
 	$(BIN)/python -m tests.sanitize $(ARGS)

@@ -65,8 +65,9 @@ class TritonCall:
         if self.cluster > 1:  # `num_ctas` would also spread each program over the cluster
             warps, _, shared_bytes = shape
             shape = warps, self.cluster, shared_bytes
-        launcher = functools.partial(kernel.run, *grid)  # loads it
+        kernel[grid]  # loads it
         _loaded.add(kernel)
+        launcher = functools.partial(kernel.run, *grid)
         unhooked = kernel.function, shape, None, None, None, *arguments
 
         def start(stream: int) -> None:

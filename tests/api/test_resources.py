@@ -11,7 +11,9 @@ import triton
 
 from gemm_suite.cuda import kernel
 from gemm_suite.triton_kernels.core.functions.operation import FORMS_PER_THREAD
+from gemm_suite.triton_kernels.library.fitted_tiles import gemm_fitted_tiles
 from tests.marks import exhaustive
+from tests.operands import assert_exact
 
 COSTLY_VIEWS = {
     "short rows": lambda x: (x(2**25, 2), x(2, 2)),
@@ -41,6 +43,21 @@ def test_no_tensor_is_kept_alive(api, n, k):
     assert all(storage() is not None for storage in storages)
     del x, weight, bias, results
     assert all(storage() is None for storage in storages)
+
+
+def test_kernels_survive_garbage_collection(gpu_api):
+    """This shape runs in clusters. From 3.8, Triton unloads the kernels that are collected."""
+    a, b = gpu_api.integers(4096, 4096), gpu_api.integers(4096, 4096).T
+    out, graph = gpu_api.matmul(a, b), torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        gpu_api.matmul(a, b, out=out)
+    for start in (lambda: gpu_api.matmul(a, b, out=out), graph.replay) * 2:
+        gpu_api.internals.matmul_op.prepared.by_form.clear()
+        gemm_fitted_tiles.device_caches.clear()
+        gc.collect()
+        out.zero_()
+        start()
+        assert_exact(out, a, b)
 
 
 @exhaustive

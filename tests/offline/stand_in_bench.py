@@ -5,11 +5,13 @@ import os
 from dataclasses import dataclass
 
 import torch
+import triton
 
 from gemm_suite.analysis.inspection.architectures import H100
 from gemm_suite.measuring import session
 from gemm_suite.measuring.bench import Trial
 from gemm_suite.measuring.timing import PairedTiming
+from gemm_suite.triton_kernels import releases
 from tests.files import PUBLISHED_RUN
 
 SECONDS = {"cuda": 1e-4, "triton": 4e-4, "cublas": 2e-4}
@@ -50,3 +52,6 @@ def pytest_addoption():
     session.describe_machine = lambda _: published["machine_info"]
     session.describe_device = lambda _: H100
     session.Bench = Bench
+    if release := os.environ.get("UNTESTED_TRITON"):
+        triton.__version__ = release
+        releases.import_kernel("library.gone", "KERNEL", "fitted_tiles", needs=None)

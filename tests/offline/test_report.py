@@ -155,6 +155,17 @@ def test_by_default_only_a_run_that_was_wholly_repeated_is_left_out():
     assert [saved.file for saved in runs] == ["gpu/2.json", "gpu/3.json", "gpu/4.json"]
 
 
+def test_runs_under_two_releases_of_triton_are_both_shown_and_named():
+    save(excerpt("wmma") | {"datetime": "2030-01-01"}, "1.json")
+    later = excerpt("wmma") | {"datetime": "2030-01-02", "caveats": ["<b>it is untested"]}
+    later["machine_info"]["versions"]["triton"] = "3.60.0"
+    save(later, "2.json")
+    assert report().exit_code == 0
+    assert "| Triton | 3.6.0 | 3.60.0 |" in page()
+    assert r": \<b\>it is untested" in page()
+    assert {row["triton"] for row in csv_rows()} == {"3.6.0", "3.60.0"}
+
+
 def test_text_from_a_run_stays_text():
     document = excerpt("wmma", "persistent")
     document["machine_info"]["gpu"]["name"] = f"{MARKUP} ../.."

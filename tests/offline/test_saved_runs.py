@@ -97,6 +97,14 @@ def test_changes_are_shown_per_kernel(document, store):
     assert max(map(len, lines)) <= WIDTH
 
 
+def test_a_comparison_points_out_a_change_of_triton(document, store):
+    store.save(document)
+    remark = "Triton was 3.6.0, and is now 3.60.0."
+    assert "Triton was" not in "".join(format_changes(parse_run(document), store.baseline()))
+    document["machine_info"]["versions"]["triton"] = "3.60.0"
+    assert remark in format_changes(parse_run(document), store.baseline())
+
+
 def test_each_benchmark_is_compared_with_the_last_run_that_timed_it(document, store):
     whole = store.save(document)
     document["benchmarks"] = [entry(document, PERSISTENT)]

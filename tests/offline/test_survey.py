@@ -39,6 +39,14 @@ def test_every_family_is_saved_and_summed_up(survey):
         assert run.timings[key].seconds == pytest.approx(SECONDS[key.backend] * SLOWDOWN_AT_THE_CAP)
 
 
+def test_an_untested_triton_and_its_broken_kernels_head_the_run(survey):
+    done, run = survey("-k", "small", UNTESTED_TRITON="3.60.0")
+    header, _, tables = done.stdout.partition("Saved as")
+    for text in (header, tables, "\n".join(run.caveats)):
+        assert "Triton 3.60.0 is untested" in text
+        assert "fitted_tiles: Triton 3.60.0 cannot import it (ModuleNotFoundError" in text
+
+
 def test_a_family_that_failed_or_was_not_reached_gets_no_mean(survey):
     done, run = survey("-k", "layouts or small or ragged", "-x", WRONG_AT_M="256")
     assert done.returncode == 1, done.stdout
