@@ -21,7 +21,7 @@ HAS_MULTICAST = gl.constexpr("multicast" in inspect.signature(tma_load).paramete
 
 @gluon.jit
 def barriers_for_a_pair(COUNT: gl.constexpr) -> gl.shared_memory_descriptor:
-    """Each block of a cluster of two has so many mbarriers. 3.6 lays them out as one shared."""
+    """Each block of a cluster of two has so many mbarriers. On 3.6 the shape counts one block."""
     LAYOUT: gl.constexpr = mbarrier.MBarrierLayout([[1 if HAS_MULTICAST else 0]])
     return gl.allocate_shared_memory(gl.int64, [COUNT, 2 if HAS_MULTICAST else 1], LAYOUT)
 

@@ -48,11 +48,12 @@ def caveats() -> Iterator[str]:
 
 
 def why_broken(plan: Plan, will_run: bool) -> str | None:
-    """Finds out by compiling. If that would be all it does, it trusts a tested release instead."""
+    """Finds out by compiling. For a plan that won't run, it trusts a tested release instead."""
     is_trusted = is_tested() and not _failures
     if (is_trusted and not will_run) or triton.knobs.runtime.interpret:
         return None
-    key = plan.kernel.name, plan.device, plan.problem.a.dtype, *plan.constants().values()
+    kernel, dtype = plan.kernel, plan.problem.a.dtype
+    key = kernel.name, kernel.source, plan.device, dtype, *plan.constants().values()
     if key not in _failures:
         with loading:
             _start_triton()  # without a C compiler this fails, and no kernel is to blame

@@ -40,23 +40,17 @@ def unload_count():
 
 
 def build(folder):
-    """Returns the environment in which Triton finds it."""
     command = ["gcc", "-shared", "-fPIC", f"-I{driver.include_dirs[0]}", "-Wl,-soname,libcuda.so.1"]
     command += [f"-Wl,--defsym={name}=succeed" for name in _IDLE.split()]
     source = Path(__file__).with_suffix(".c")
     subprocess.run([*command, source, "-o", folder / "libcuda.so.1"], check=True)
-    return dict.fromkeys(["LD_LIBRARY_PATH", "TRITON_LIBCUDA_PATH"], str(folder))
-
-
-def create_driver():
-    active = driver.CudaDriver()
-    active.get_current_device, active.get_current_stream = lambda: 0, lambda device: 0
-    active.get_device_capability = lambda device: (9, 0)
-    return active
 
 
 def activate():
-    triton.runtime.driver._default = create_driver()
+    active = driver.CudaDriver()
+    active.get_current_device, active.get_current_stream = lambda: 0, lambda device: 0
+    active.get_device_capability = lambda device: (9, 0)
+    triton.runtime.driver.set_active(active)
     runtime.current_device, runtime.raw_stream = lambda: 0, lambda device: 0
     pretend_the_cpu_is_a_gpu(pytest.MonkeyPatch())
 
@@ -64,10 +58,11 @@ def activate():
 @contextmanager
 def process(folder):
     """Yields a function that calls another in a process with this driver."""
+    build(folder)
     spawn = multiprocessing.get_context("spawn")
     with ProcessPoolExecutor(1, mp_context=spawn) as worker:
         with pytest.MonkeyPatch.context() as patch:
-            for name, value in build(folder).items():
-                patch.setenv(name, value)
+            patch.setenv("TRITON_LIBCUDA_PATH", str(folder))
+            patch.setenv("LD_LIBRARY_PATH", str(folder), prepend=":")
             worker.submit(activate).result()
         yield lambda function, *arguments: worker.submit(function, *arguments).result()
