@@ -147,7 +147,7 @@ def test_impossible_configs_are_refused_with_the_rule():
 @pytest.mark.parametrize(
     ("name", "backend", "instruction"),
     [
-        ("warp_tiled", "triton", "st.shared.v4"),
+        ("warp_tiled", "triton", "st.shared*v4"),
         ("pipelined", "cuda", "cp.async.cg"),
         ("pipelined", "triton", "cp.async.cg"),
     ],

@@ -14,7 +14,7 @@ from .instructions import FMA, MMA_SYNC, VECTOR_LOAD, WGMMA
 _UNSHARED = Ptx(has=("ld.global", FMA), lacks=("ld.shared", "bar.sync", VECTOR_LOAD, MMA_SYNC))
 _SHARED = Ptx(has=("ld.shared", "bar.sync", FMA), lacks=(MMA_SYNC, WGMMA, "cp.async"))
 _SCALAR = replace(_SHARED, lacks=(*_SHARED.lacks, VECTOR_LOAD))
-_VECTORS = replace(_SHARED, has=(*_SHARED.has, VECTOR_LOAD, "ld.shared.v4", "st.shared.v4"))
+_VECTORS = replace(_SHARED, has=(*_SHARED.has, VECTOR_LOAD, "ld.shared.v4", "st.shared*v4"))
 _ANY_CP_ASYNC = "cp.async.c*.shared.global"  # of vectors, or of single floats to transpose a slab
 _PIPELINED = Ptx(
     has=(_ANY_CP_ASYNC, "cp.async.wait_group", FMA), lacks=("ld.global", MMA_SYNC, WGMMA)
