@@ -16,7 +16,11 @@ __device__ inline void cluster_meet() {
 
 // Makes this thread's writes to its own block's shared memory visible at the next barrier.
 __device__ inline void fence_shared_for_cluster() {
+#if __CUDACC_VER_MAJOR__ == 12 && __CUDACC_VER_MINOR__ < 8  // has only the fence for all memory
+  asm volatile("fence.acq_rel.cluster;" ::: "memory");
+#else
   asm volatile("fence.release.sync_restrict::shared::cta.cluster;" ::: "memory");
+#endif
 }
 
 // Reads the twin of `local` in the block of this rank.
