@@ -33,11 +33,15 @@ test-newest:
 	$(NEWEST)/pip install $(TEST_TOOLS)
 	$(NEWEST)/pytest --numprocesses=auto --dist=worksteal tests/api $(COMPILE_TESTS) $(ARGS)
 
-# The last torch on PyPI that is built for CUDA 12.
+# The last torch on PyPI that is built for CUDA 12, and then the oldest NVRTC that a supported
+# torch brings, which predates Blackwell.
 test-cuda12:
 	PYTHON=$(PYTHON) tests/clean_install.sh .venv-cuda12 torch==2.10.0
 	.venv-cuda12/bin/pip install $(TEST_TOOLS)
 	.venv-cuda12/bin/pytest --numprocesses=auto -m 'not exhaustive' tests/api $(COMPILE_TESTS) $(ARGS)
+	.venv-cuda12/bin/pip install --no-warn-conflicts 'nvidia-cuda-nvrtc-cu12==12.6.*'
+	.venv-cuda12/bin/pytest --numprocesses=auto -k 'not (triton or sm_100 or sm_120)' \
+		$(COMPILE_TESTS) $(ARGS)
 
 sanitize: env
 	$(BIN)/python -m tests.sanitize $(ARGS)

@@ -40,6 +40,7 @@ extern "C" __global__ void __launch_bounds__(THREADS)
   for (int step = 0; step < STAGES - 1; ++step) start_copies(step);
 
   Accumulators acc;
+  wgmma_prepare(acc);
   for (int step = 0; step < steps; ++step, read.advance()) {
     shared.full[read.slot].wait(read.phase);
     shared.ring[read.slot].multiply(acc, warp / 4, step == 0);

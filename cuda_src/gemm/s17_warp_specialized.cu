@@ -22,6 +22,7 @@ __device__ inline void produce(Pipeline& pipeline, const TensorMap& a, const Ten
 __device__ inline void consume(Pipeline& pipeline, const Matrix<Out>& c, Tile tile, int steps,
                                int warp) {
   Accumulators acc;
+  wgmma_prepare(acc);
   Ring<STAGES> read;
   int previous_slot = 0;
   for (int step = 0; step < steps; ++step, read.advance()) {

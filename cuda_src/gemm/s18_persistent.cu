@@ -25,6 +25,7 @@ __device__ inline void produce(Pipeline& pipeline, const TensorMap& a, const Ten
 __device__ inline void consume(Pipeline& pipeline, TmaEpilogue& epilogue, const TensorMap& c,
                                TileScheduler tiles, int steps, int warp) {
   Accumulators acc;
+  wgmma_prepare(acc);
   Ring<STAGES> read;
   for (Tile tile; tiles.next(tile);) {
     pipeline.multiply(read, acc, steps, warp);

@@ -59,6 +59,7 @@ __device__ inline void consume(Pipeline& pipeline, TmaEpilogue& epilogue, const 
     if (lane < CLUSTER) arrive_in_block(pipeline.empty[slot], lane);
   };
   Accumulators acc;
+  wgmma_prepare(acc);
   Ring<STAGES> read;
   for_each_tile(m, n, [&](Tile tile) {
     int previous_slot = 0;

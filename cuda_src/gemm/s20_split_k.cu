@@ -26,6 +26,7 @@ extern "C" __global__ void __launch_bounds__(THREADS + WARPGROUP_SIZE, 1)
   Ring<STAGES> position;
   if (warp < WARPS) {
     Accumulators acc;
+    wgmma_prepare(acc);
     pipeline.multiply(position, acc, end - begin, warp);
     store_strip<BN>(partial_sums(partials, c, split), tile.row * BM + 16 * warp, tile.col * BN,
                     acc);

@@ -108,6 +108,7 @@ __device__ inline void consume(Pipeline& pipeline, TmaEpilogue& epilogue, const 
                                PieceScheduler pieces, float4* sums, int* flags, int steps,
                                int warp) {
   Accumulators acc;
+  wgmma_prepare(acc);
   Ring<STAGES> read;
   for (Piece piece; pieces.next(piece);) {
     pipeline.multiply(read, acc, piece.end - piece.begin, warp);

@@ -30,6 +30,7 @@ __device__ inline void produce(SwappedPipeline& pipeline, const TensorMap& a, co
 __device__ inline void consume(SwappedPipeline& pipeline, const Matrix<Out>& c, TileScheduler tiles,
                                int steps, int warp) {
   SwappedAccumulators acc;
+  wgmma_prepare(acc);
   Ring<STAGES> read;
   for (Tile tile; tiles.next(tile);) {
     pipeline.multiply(read, acc, steps, warp);

@@ -12,6 +12,7 @@ constexpr int HELD_ROWS = clamp(BM, 0, sizeof(Out) == 2 ? 96 : 48);  // more wou
 __device__ inline void consume_and_defer(SwappedPipeline& pipeline, const Matrix<Out>& c,
                                          TileScheduler tiles, int steps, int warp) {
   SwappedAccumulators acc;
+  wgmma_prepare(acc);
   Ring<STAGES> read;
   float held[HELD_ROWS / 2] = {};
   int top = c.rows, left = 0;  // of the held tile; at first outside C, so that nothing is stored

@@ -48,6 +48,7 @@ extern "C" __global__ void __launch_bounds__(ALL_THREADS, 1)
 
   Ring<STAGES> position;
   ClusterPipeline::Accumulators acc;
+  wgmma_prepare(acc);
   if (warp < WARPS) {
     pipeline.multiply(position, acc, end - begin, warp);
   } else if (is_producer(warp)) {

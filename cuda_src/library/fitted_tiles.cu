@@ -35,6 +35,7 @@ __device__ inline void consume(ClusterPipeline& pipeline, SwappedEpilogue epilog
                                const Epilogue& c, ClusterScheduler tiles, Tile tile, int steps,
                                int warp) {
   ClusterPipeline::Accumulators acc;
+  wgmma_prepare(acc);
   float held[HELD * CHUNK_VALUES + 1];
   Ring<STAGES> read;
   int previous_slot = 0;

@@ -27,6 +27,7 @@ extern "C" __global__ void __launch_bounds__(THREADS + WARPGROUP_SIZE, 1)
     if (is_producer(warp)) pipeline.fill(position, a, b, corner, begin, end);
   } else {
     ClusterPipeline::Accumulators acc;
+    wgmma_prepare(acc);
     pipeline.multiply(position, acc, end - begin, warp);
     store_strip<BN>(partial_sums(partials, c, split), corner.top + 16 * warp, corner.left, acc);
   }

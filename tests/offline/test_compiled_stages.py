@@ -145,19 +145,23 @@ def test_impossible_configs_are_refused_with_the_rule():
 
 
 @pytest.mark.parametrize(
-    ("name", "backend", "instruction"),
+    ("name", "backend", "instruction", "device"),
     [
-        ("warp_tiled", "triton", "st.shared*v4"),
-        ("pipelined", "cuda", "cp.async.cg"),
-        ("pipelined", "triton", "cp.async.cg"),
+        pytest.param(name, backend, instruction, device, id=f"{name}-{backend}-{device.arch}")
+        for name, backend, instruction in [
+            ("warp_tiled", "triton", "st.shared*v4"),
+            ("pipelined", "cuda", "cp.async.cg"),
+            ("pipelined", "triton", "cp.async.cg"),
+        ]
+        for device in DEVICES
+        if not why_not(getattr(STAGES[name], backend), cube(torch.float32), device)
     ],
 )
 @exhaustive
-def test_a_row_major_b_reaches_shared_memory_in_vectors(name, backend, instruction):
+def test_a_row_major_b_reaches_shared_memory_in_vectors(name, backend, instruction, device):
     """An entry claims only what holds in every layout, and a transposed B is moved in floats."""
     gemm, problem = getattr(STAGES[name], backend), cube(torch.float32)
-    for device in (device for device in DEVICES if not why_not(gemm, problem, device)):
-        assert compile_for(gemm, problem, device).uses(instruction), device.arch
+    assert compile_for(gemm, problem, device).uses(instruction)
 
 
 @exhaustive

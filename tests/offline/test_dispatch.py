@@ -87,6 +87,22 @@ def test_a_users_compile_hook_can_be_told_of_every_triton_kernel(name, monkeypat
 
 
 @pytest.mark.parametrize(
+    ("shape", "stage"),
+    [
+        ((1024, 1024, 1024), "fitted_tiles"),
+        ((64, 4096, 14336), "cluster_split_k"),
+        ((256, 256, 65536), "split_k"),
+    ],
+    ids=str,
+)
+def test_cudas_consumers_keep_wgmma_in_flight(shape, stage):
+    compiled = compile_plan(select("cuda", shape, torch.bfloat16, H100))
+    assert compiled.name == f"gemm_{stage}"
+    assert "DEPBAR.LE gsb0, 0x1" in compiled.sass
+    assert compiled.resources[compiled.name]["STACK"] == 0
+
+
+@pytest.mark.parametrize(
     "shape",
     quick_among([(3072,) * 3, (4096,) * 3, (1024,) * 3, (16, 6144, 4096)], (3072,) * 3),
     ids=str,

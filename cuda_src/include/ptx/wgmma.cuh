@@ -28,6 +28,17 @@ class WgmmaOperand {
   unsigned low_;
 };
 
+// Called once, before the first wgmma. CUDA 12's ptxas serializes every wgmma on accumulators that
+// were never written, even if the first overwrites them. A plain `= {}` would sink into the loop's
+// branches, with the same effect.
+template <int COUNT>
+__device__ void wgmma_prepare(float (&acc)[COUNT]) {
+#if __CUDACC_VER_MAJOR__ < 13
+#pragma unroll
+  for (int i = 0; i < COUNT; ++i) asm volatile("mov.f32 %0, 0f00000000;" : "=f"(acc[i]));
+#endif
+}
+
 // Orders earlier accesses to the accumulators before the wgmmas that follow.
 __device__ inline void wgmma_fence() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
 
