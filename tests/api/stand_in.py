@@ -47,7 +47,7 @@ class Call:
 
 
 def multiply(plan, a, b, out, *fused):
-    assert plan.kernel.accept(plan.problem, H100) == plan.problem
+    assert plan.kernel.needs.accept(plan.problem, H100) == plan.problem
     epilogue = plan.problem.epilogue
     fused = dict(zip(epilogue.operands, fused, strict=True))
     acc = a.float() @ b.float() + fused.get("bias", 0)

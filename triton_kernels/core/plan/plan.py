@@ -33,14 +33,11 @@ class Kernel:
     def dtypes(self) -> tuple[torch.dtype, ...]:
         return self.needs.dtypes
 
-    def accept(self, problem: Problem, device: Device) -> Problem:
-        return self.needs.accept(problem, device)
-
     def plan(
         self, problem: Problem, device: Device, config: Config | None = None, **changes: Any
     ) -> "Plan":
         """With its own choice of config unless given one. Raises ValueError, naming the rule."""
-        problem = self.accept(problem, device)
+        problem = self.needs.accept(problem, device)
         config = config or self.choose_config(problem, device)
         if device.capability < 90:
             changes["dependent_launch"] = False

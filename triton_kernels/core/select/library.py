@@ -116,7 +116,7 @@ class Library:
 def _predictions(
     kernel: Kernel, model: CostModel, problem: Problem, device: Device
 ) -> Iterator[_Prediction]:
-    plain = kernel.accept(staged(problem, kernel.needs), device)
+    plain = kernel.needs.accept(staged(problem, kernel.needs), device)
     unpadded, config = model.best(plain, device)
     yield _Prediction(unpadded, kernel, config)
     for pads in filter(any, possible_pads(plain)):
