@@ -13,6 +13,9 @@ constexpr int SPARE = CONSUMER_REGISTERS - BM / 2 - (IS_LEAN ? 40 : ALIGNED_OUTP
 constexpr int ROOM = DEFERS_STORES && SPARE > 0 ? SPARE / CHUNK_VALUES : 0;
 constexpr int HELD = ROOM < BM / CHUNK_ROWS ? ROOM : BM / CHUNK_ROWS;
 
+// Each copy of a step costs compile time, and a tall tile's steps hide the loop's overhead anyway.
+constexpr int UNROLLED_STEPS = BM < 192 ? 2 : 1;
+
 // A block that takes all the registers leaves no room for PDL to start the next kernel.
 constexpr bool TRADES_REGISTERS = (WARPS == 8 || WARPS == 12) && (HELD > 0 || BM > 128);
 
@@ -43,12 +46,13 @@ __device__ inline void consume(ClusterPipeline& pipeline, SwappedEpilogue epilog
 
   await_earlier_kernels();
   for (bool holds = false;; holds = true) {
+    // One loop for all steps would compile in half the time, but runs slower, most with a short K.
 #pragma unroll
     for (int step = 0; step < HELD; ++step) {
       if (step < steps) multiply(step);
       if (holds) epilogue.finish(step, held);  // of the tile before, while this step is in flight
     }
-#pragma unroll 2
+#pragma unroll UNROLLED_STEPS
     for (int step = HELD; step < steps; ++step) multiply(step);
 
     epilogue.move_to(corner_inside(tile, c));
