@@ -22,6 +22,7 @@ TESTED = ("3.6", "3.7", "3.8", "3.9")
 _IMPORT_ERRORS = AttributeError, ImportError, TypeError
 _failures: dict[tuple[object, ...], str] = {}
 """By the kernel's name and its compile-time choices. Triton would try again each time."""
+_built: set[tuple[object, ...]] = set()
 
 
 def is_tested() -> bool:
@@ -48,17 +49,20 @@ def caveats() -> Iterator[str]:
 
 
 def why_broken(plan: Plan, will_run: bool) -> str | None:
-    """Finds out by compiling. For a plan that won't run, it trusts a tested release instead."""
+    """Finds out by compiling. It trusts a tested release instead, if the plan won't run or differs
+    from a built one only in its sizes.
+    """
     is_trusted = is_tested() and not _failures
     if (is_trusted and not will_run) or triton.knobs.runtime.interpret:
         return None
-    kernel, dtype = plan.kernel, plan.problem.a.dtype
-    key = kernel.name, kernel.source, plan.device, dtype, *plan.constants().values()
-    if key not in _failures:
+    kernel, dtypes = plan.kernel, (plan.problem.a.dtype, plan.problem.c.dtype)
+    key = kernel.name, kernel.source, plan.device, dtypes, *plan.constants().values()
+    if key not in _failures and not (is_trusted and key in _built):
         with loading:
             _start_triton()  # without a C compiler this fails, and no kernel is to blame
             try:
                 _try_compiling(plan)
+                _built.add(key)
             except OSError:
                 raise
             except Exception as error:  # a compiler can raise anything

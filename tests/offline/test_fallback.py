@@ -50,6 +50,7 @@ def launched(monkeypatch):
     monkeypatch.setattr(triton.runtime.driver, "_active", _StandInDriver(H100))
     monkeypatch.setattr(Plan, "launch", lambda plan, device: names.append(plan.kernel.name))
     monkeypatch.setattr(releases, "_failures", {})
+    monkeypatch.setattr(releases, "_built", set())
     monkeypatch.setitem(vars(API.library), "_warned_of", set())
     for operation in (API.matmul_op, API.linear_op):
         monkeypatch.setattr(operation.prepared, "by_form", {})
@@ -120,6 +121,15 @@ def test_if_nothing_compiles_the_error_names_the_cause_and_none_is_tried_twice(m
         with pytest.raises(ValueError, match=r"wmma: Triton .* \(RuntimeError: ptxas crashed\)"):
             matmul(square(), square())
     assert attempts.count("gemm_fitted_tiles") == 1
+
+
+@pytest.mark.parametrize(("release", "trials"), [("3.9.0", 1), ("3.60.0", 2)])
+def test_other_sizes_are_tried_again_only_on_an_untested_release(monkeypatch, release, trials):
+    monkeypatch.setattr(triton, "__version__", release)
+    monkeypatch.setattr(releases, "_try_compiling", (tried := []).append)
+    for rows in (2048, 2047):
+        matmul(square()[:rows], square())
+    assert len(tried) == trials
 
 
 def test_a_full_disk_is_not_blamed_on_the_kernel(monkeypatch):
