@@ -6,7 +6,7 @@ PARALLEL := $(BIN)/pytest --numprocesses=auto --dist=worksteal
 TEST_TOOLS := pytest-benchmark pytest-xdist nvidia-ml-py hypothesis
 COMPILE_TESTS := $(patsubst %,tests/offline/test_%.py,compiled_stages dispatch fallback triton_launcher)
 CUDA_SOURCES = $(shell find cuda_src -name '*.cu' -o -name '*.cuh')
-PUBLISHED = $(sort $(wildcard results/*/published.json results/*/survey.json results/*/sweep.jsonl))
+PUBLISHED = $(sort $(wildcard results/*/published.json results/*/survey*.json results/*/sweep.jsonl))
 
 .PHONY: env bench test test-all test-newest test-cuda12 sanitize published-report lint format
 

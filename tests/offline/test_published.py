@@ -23,7 +23,7 @@ HEADLINES = (
 
 @exhaustive
 def test_the_report_is_that_of_the_published_files(tmp_path):
-    names = "published.json", "survey.json", "sweep.jsonl"
+    names = "published.json", "survey*.json", "sweep.jsonl"
     files = sorted(str(path) for name in names for path in ROOT.glob(f"results/*/{name}"))
     done = CliRunner().invoke(app, ["report", *files, "--no-kernels", "--out", str(tmp_path)])
     assert done.exit_code == 0, done.output
@@ -34,15 +34,19 @@ def test_the_report_is_that_of_the_published_files(tmp_path):
         assert is_current, advice
 
 
-def test_the_readmes_table_is_the_surveys():
+def test_the_readmes_table_is_that_of_the_surveys():
     def cell(standing):
         worst = f" ({min(standing.ratios):.2f})" if len(standing.ratios) > 1 else ""
         return f"{standing.mean:.2f}{worst}"
 
-    families = standings(load_run(PUBLISHED_RUN.with_name("survey.json")))
+    both, newest = (
+        standings(load_run(PUBLISHED_RUN.with_name(name)))
+        for name in ("survey.json", "survey-triton-3.9.json")
+    )
+    columns = ((*both[name].values(), newest[name]["triton"]) for name in HEADLINES)
     readme = (ROOT / "README.md").read_text(encoding="utf-8")
-    rows = re.findall(r"\| (\d\.\d\d[^|]*) \| (\d\.\d\d[^|]*) \|", readme)
-    assert rows == [tuple(map(cell, families[name].values())) for name in HEADLINES]
+    rows = re.findall(r"\| (\d\.\d\d[^|]*) " * 3, readme)
+    assert rows == [tuple(map(cell, row)) for row in columns]
 
 
 def test_the_prices_predict_a_shape_and_configs_that_they_were_not_fitted_to():

@@ -13,6 +13,7 @@ from gemm_suite.analysis.table import WIDTH, format_changes, format_run
 from tests.files import PUBLISHED_RUN, PUBLISHED_SURVEYS, ROOT
 
 GPU = "NVIDIA H100 80GB HBM3"
+OF_OTHER_RELEASES = sorted(ROOT.glob("results/*/*-triton-*.json"))
 PERSISTENT = Key("matmul", "bf16", (4096, 4096, 4096), "nt", "persistent", "cuda")
 
 
@@ -36,7 +37,7 @@ def row(lines, label):
 
 @pytest.mark.parametrize(
     "path",
-    [*published_runs(ROOT / "results"), *PUBLISHED_SURVEYS],
+    [*published_runs(ROOT / "results"), *PUBLISHED_SURVEYS, *OF_OTHER_RELEASES],
     ids=lambda p: f"{p.parent.name}-{p.stem}",
 )
 def test_a_published_run_is_whole_and_fits_the_terminal(path):
