@@ -7,83 +7,16 @@ import argparse
 import statistics
 import sys
 import time
-from collections.abc import Callable
 
 import torch
-from torch import nn
-from torch.nn import functional
 
 import gemm_suite
 import gemm_suite.triton_kernels
+from gemm_suite.measuring.models.gpt2 import CONTEXT, VOCABULARY, Gpt2
 
-VOCABULARY, WIDTH, HEADS, CONTEXT = 50257, 768, 12, 1024
 TOLERANCE = 0.01
 """How far the loss may stray from torch's, as a share of it."""
-
-LinearFunction = Callable[..., torch.Tensor]
-
-
-def torch_linear(
-    x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None, activation: str | None
-) -> torch.Tensor:
-    y = functional.linear(x, weight, bias)
-    return functional.gelu(y, approximate="tanh") if activation else y
-
-
-BACKENDS: dict[str, LinearFunction] = {
-    "torch": torch_linear,
-    "triton": gemm_suite.triton_kernels.linear,
-    "cuda": gemm_suite.linear,
-}
-
-
-class Linear(nn.Linear):
-    """All that a model needs to change."""
-
-    def __init__(
-        self, linear: LinearFunction, inputs: int, outputs: int, activation: str | None = None
-    ) -> None:
-        super().__init__(inputs, outputs)
-        self.linear, self.activation = linear, activation
-
-    def forward(self, x: torch.Tensor) -> torch.Tensor:
-        return self.linear(x, self.weight, self.bias, activation=self.activation)
-
-
-class Block(nn.Module):
-    def __init__(self, linear: LinearFunction) -> None:
-        super().__init__()
-        self.qkv = nn.Sequential(nn.LayerNorm(WIDTH), Linear(linear, WIDTH, 3 * WIDTH))
-        self.mix_heads = Linear(linear, WIDTH, WIDTH)
-        self.feed_forward = nn.Sequential(
-            nn.LayerNorm(WIDTH),
-            Linear(linear, WIDTH, 4 * WIDTH, activation="gelu_tanh"),
-            Linear(linear, 4 * WIDTH, WIDTH),
-        )
-
-    def forward(self, x: torch.Tensor) -> torch.Tensor:
-        q, k, v = self.qkv(x).unflatten(-1, (3, HEADS, -1)).permute(2, 0, 3, 1, 4)
-        attended = functional.scaled_dot_product_attention(q, k, v, is_causal=True)
-        x = x + self.mix_heads(attended.transpose(1, 2).flatten(2))
-        return x + self.feed_forward(x)
-
-
-class Gpt2(nn.Module):
-    def __init__(self, linear: LinearFunction, layers: int) -> None:
-        super().__init__()
-        self.linear = linear
-        self.tokens = nn.Embedding(VOCABULARY, WIDTH)
-        self.positions = nn.Parameter(torch.empty(CONTEXT, WIDTH))
-        self.blocks = nn.Sequential(*(Block(linear) for _ in range(layers)), nn.LayerNorm(WIDTH))
-        for parameter in self.parameters():
-            if parameter.ndim == 2:
-                nn.init.normal_(parameter, std=0.02)
-
-    def forward(self, text: torch.Tensor) -> torch.Tensor:
-        """The loss of predicting each next token."""
-        hidden = self.blocks(self.tokens(text[:, :-1]) + self.positions)
-        logits = self.linear(hidden, self.tokens.weight, None, activation=None)
-        return functional.cross_entropy(logits.flatten(0, 1), text[:, 1:].flatten())
+BACKENDS = {"torch": None, "triton": gemm_suite.triton_kernels, "cuda": gemm_suite}
 
 
 def make_text(steps: int, batch: int) -> torch.Tensor:
@@ -97,7 +30,9 @@ def train(backend: str, compiled: bool, options: argparse.Namespace) -> tuple[li
     """Each step's loss, and the median seconds of a step."""
     torch.manual_seed(0)
     with torch.device("cuda"):
-        model = Gpt2(BACKENDS[backend], options.layers)
+        model = Gpt2(options.layers)  # of plain nn.Linear layers
+    if package := BACKENDS[backend]:
+        package.patch(model)  # all that a program needs to change
     if compiled:
         model.compile(fullgraph=True)
     optimizer = torch.optim.AdamW(model.parameters(), lr=1e-4, fused=True)
@@ -106,7 +41,7 @@ def train(backend: str, compiled: bool, options: argparse.Namespace) -> tuple[li
     for text in make_text(options.steps, options.batch):
         start = time.perf_counter()
         with torch.autocast("cuda", torch.bfloat16):
-            loss = model(text)
+            loss = model(text[:, :-1], text[:, 1:])
         loss.backward()
         optimizer.step()
         optimizer.zero_grad()

@@ -57,6 +57,19 @@ def exact_linear(x, weight, bias, activation=None):
     return ACTIVATIONS[activation](sums if bias is None else sums + bias.double())
 
 
+def exact_gated(x, gate_weight, up_weight, activation="silu"):
+    return exact_linear(x, gate_weight, None, activation) * exact_linear(x, up_weight, None)
+
+
+def kernels_in(function):
+    """The names of those that it launches, once it has been called before."""
+    function()
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
+        function()
+        torch.cuda.synchronize()
+    return [event.name for event in profile.events() if event.device_type.name == "CUDA"]
+
+
 def assert_rounded_once(result, exact, dtype):
     """Half an ulp of `dtype`, on top of a few of fp32."""
     assert result.dtype == dtype

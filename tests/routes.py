@@ -12,8 +12,15 @@ ROUTES = {
     f"{backend}.{route.kernel.name}": route
     for backend, api in APIS.items()
     for route in api.library.routes
+    if not route.kernel.needs.gated
 }
-FUSING = [name for name, route in ROUTES.items() if "ieee" in route.precisions]
+GATED = {
+    f"{backend}.gated": route
+    for backend, api in APIS.items()
+    for route in api.library.routes
+    if route.kernel.needs.gated
+}
+FUSING = [name for name, route in ROUTES.items() if route.kernel.needs.fuses]
 """Those that `linear` can pick."""
 
 
@@ -25,13 +32,20 @@ def compile_for(kernel, problem, device, **changes):
     return compile_plan(kernel.plan(problem, device, **changes))
 
 
-def fused(problem, bias=False, activation=None, keeps=False):
+def fused(problem, bias=False, activation=None, keeps=False, up=False, residual=False):
     epilogue = Epilogue(
         Operand.dense("bias", problem.a.dtype, 1, problem.n) if bias else None,
         activation,
         problem.c._replace(name="preactivation") if keeps else None,
+        problem.c.named("up") if up else None,
+        problem.c.named("residual") if residual else None,
     )
     return dataclasses.replace(problem, epilogue=epilogue)
+
+
+def gated(problem, activation="silu", keeps=False):
+    problem = fused(problem, False, activation, keeps, up=keeps)
+    return dataclasses.replace(problem, inputs=(*problem.inputs, problem.b.named("up_weight")))
 
 
 def misaligned(problem, alignment):
@@ -45,13 +59,20 @@ def misaligned(problem, alignment):
 
 def plan_by(name, problem, device, config=None):
     """By this route, whatever the shape, with no padding that is not needed."""
-    return APIS[name.partition(".")[0]].library.plan(ROUTES[name].kernel, problem, device, config)
+    kernel = (ROUTES | GATED)[name].kernel
+    return APIS[name.partition(".")[0]].library.plan(kernel, problem, device, config)
 
 
-def run_by(name, a, b, out, bias=None, activation=None, kept=None, config=None):
-    problem = fused(product_of(a, b, out), bias is not None, activation, kept is not None)
+def run_by(name, a, b, out, bias=None, activation=None, kept=None, config=None, **others):
+    """`others` are `up`, `residual` and `up_weight`. All like C must be laid out like it."""
+    problem, keeps = product_of(a, b, out), kept is not None
+    if "up_weight" in others:
+        problem = gated(problem, activation, keeps)
+    else:
+        parts = "up" in others, "residual" in others
+        problem = fused(problem, bias is not None, activation, keeps, *parts)
     launch = plan_by(name, problem, describe_device(a.device), config).launch(a.device)
-    launch.run({"a": a, "b": b, "out": out, "bias": bias, "preactivation": kept})
+    launch.run({"a": a, "b": b, "out": out, "bias": bias, "preactivation": kept, **others})
 
 
 def run_as_on(device, kernel, a, b, out, **changes):

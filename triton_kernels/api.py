@@ -1,10 +1,12 @@
-"""The kernels behind the Triton `matmul`, `linear` and `transpose`."""
+"""The kernels behind the public functions of the Triton back end."""
 
 from .core.functions.api import Api
 from .core.plan.needs import FP32, SPLIT_PRECISION, TMA_ANY_LAYOUT, fusing, in_any_layout
-from .core.select.library import SMALLEST_SPLIT_PRECISION, Library, Route
+from .core.select.candidates import gated_powers_of_two
+from .core.select.library import Library, Route, gated_route, split_precision_route, tf32_route
 from .library import split_k, tiled
 from .library.activations import ACTIVATIONS
+from .library.epilogue_gradient import EPILOGUE_GRADIENT
 from .library.pad import PAD
 from .library.tf32 import TF32
 from .releases import import_kernel
@@ -21,12 +23,15 @@ _WARP_TILED = import_kernel(
     "library.warp_tiled", "WARP_TILED", "warp_tiled", fusing(in_any_layout(FP32))
 )
 
+_HOPPER = _FITTED_TILES, split_k.CLUSTER_SPLIT_K, split_k.SPLIT_K
+
 _ROUTES = (
-    Route(_FITTED_TILES),
-    *map(Route, (split_k.CLUSTER_SPLIT_K, split_k.SPLIT_K, tiled.SWIZZLED_ORDER, tiled.WMMA)),
-    Route(_SPLIT_PRECISION, ("split",), SMALLEST_SPLIT_PRECISION),
+    *map(Route, (*_HOPPER, tiled.SWIZZLED_ORDER, tiled.WMMA)),
+    gated_route(_FITTED_TILES, gated_powers_of_two),
+    split_precision_route(_SPLIT_PRECISION),
     *map(Route, (_WARP_TILED, tiled.PIPELINED, tiled.REGISTER_TILE_2D)),
+    *map(tf32_route, _HOPPER),
     Route(TF32, ("tf32",)),
 )
 
-API = Api(__name__, Library(_ROUTES, PAD, transpose.kernel, ACTIVATIONS))
+API = Api(__name__, Library(_ROUTES, PAD, transpose.kernel, EPILOGUE_GRADIENT, ACTIVATIONS))

@@ -19,7 +19,7 @@ from .core.plan.plan import Scheduler
 from .core.plan.schedules import data_parallel
 from .core.problem import Device, Operand
 from .include.matrix import Matrix
-from .include.tma import Descriptor
+from .include.tma import Descriptor, round_to_tf32
 from .releases import why_broken
 
 _loaded: set[object] = set()
@@ -33,17 +33,22 @@ class TritonCall:
     arguments: tuple[Any, ...]
     options: Mapping[str, object]
     device: Device
+    rounds_to_tf32: bool = False
+    """As its descriptors load."""
     cluster: int = 1
     """So many programs start as one cluster, in one GPC. They are not told of it."""
 
     def compile(self) -> Any:
         arguments = _resolved(self.arguments, _Pointer)
-        return self.function.warmup(*arguments, grid=(self.programs,), **self._all_options())
+        kernel = self.function.warmup(*arguments, grid=(self.programs,), **self._all_options())
+        if self.rounds_to_tf32:
+            round_to_tf32(kernel.metadata.tensordesc_meta)
+        return kernel
 
     def run(self, tensors: Tensors) -> None:
         arguments = _resolved(self.arguments, lambda x: tensors[x.name])
         try:
-            if self.cluster == 1:
+            if self.cluster == 1 and not self.rounds_to_tf32:
                 self.function[(self.programs,)](*arguments, **self._all_options())
             else:
                 self._starter((*arguments, *self._constants()))(raw_stream(current_device()))
@@ -138,7 +143,7 @@ def call(
         "launch_pdl": bool(constants["DEPENDENT_LAUNCH"]),
     }
     programs = (blocks or plan.blocks) // constants["CLUSTER_M"]
-    return TritonCall(function, programs, arguments, options, plan.device)
+    return TritonCall(function, programs, arguments, options, plan.device, plan.takes_tf32)
 
 
 def matrices(plan: Plan) -> tuple[Matrix, ...]:

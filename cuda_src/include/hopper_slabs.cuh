@@ -48,7 +48,7 @@ __device__ void multiply_slabs(float (&acc)[N / 2], const Slab<M, LEFT_K_MAJOR>&
   const int own = 64 * warpgroup;
   wgmma_fence();
 #pragma unroll
-  for (int k = 0; k < BK; k += 16) {
+  for (int k = 0; k < BK; k += 32 / sizeof(In)) {
     const bool add = k > 0 || !first_step;
     wgmma<In, !LEFT_K_MAJOR, !RIGHT_K_MAJOR>(acc, left.operand(own, k), right.operand(0, k), add);
   }

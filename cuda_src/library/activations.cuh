@@ -34,4 +34,27 @@ __device__ inline float gelu_tanh(float x) {
   return x * sigmoid_base2(x * (1.59576912f * LOG2_E + 0.07135482f * LOG2_E * x * x));
 }
 
+// What each makes of a gradient that passes through it at x. Products are ordered so that a slope
+// of zero meets no overflow.
+namespace backward {
+
+__device__ inline float identity(float grad, float) { return grad; }
+__device__ inline float relu(float grad, float x) { return x <= 0.0f ? 0.0f : grad; }
+
+__device__ inline float gelu(float grad, float x) {
+  return grad * (normal_cdf(x) + 0.39894228f * approximate_exp2(-0.5f * LOG2_E * x * x) * x);
+}
+
+__device__ inline float silu(float grad, float x) {
+  const float s = sigmoid_base2(LOG2_E * x);
+  return grad * (s + s * (1.0f - s) * x);
+}
+
+__device__ inline float gelu_tanh(float grad, float x) {
+  const float s = sigmoid_base2(x * (1.59576912f * LOG2_E + 0.07135482f * LOG2_E * x * x));
+  const float bell = s * (1.0f - s) * x;
+  return grad * (s + 1.59576912f * bell + 3 * 0.07135482f * (bell * x) * x);
+}
+
+}  // namespace backward
 }  // namespace activations

@@ -1,4 +1,4 @@
-// 16-bit inputs on Hopper, with few tiles: split-K through distributed shared memory, with swapped
+// 16-bit or TF32 on Hopper, with few tiles: split-K through distributed shared memory, with swapped
 // operands, multicast and PDL.
 #include "library/cluster_pipeline.cuh"
 #include "library/reduction_epilogue.cuh"
@@ -7,7 +7,7 @@
 
 static_assert(SWAPPED, "this kernel swaps its operands");
 static_assert(SPLITS * CLUSTER <= 8, "a cluster can have at most 8 blocks");
-static_assert(sizeof(SharedPartials) <= STAGES * sizeof(Slabs),
+static_assert(sizeof(SharedPartials) <= STAGES * sizeof(Slot),
               "the ring must have room for the partial sums");
 DECLARE_SHARED_MEMORY(ClusterPipeline);
 
@@ -48,14 +48,14 @@ extern "C" __global__ void __launch_bounds__(ALL_THREADS, 1)
 
   Ring<STAGES> position;
   ClusterPipeline::Accumulators acc;
-  wgmma_prepare(acc);
+  wgmma_prepare(acc[0]);
   if (warp < WARPS) {
     pipeline.multiply(position, acc, end - begin, warp);
   } else if (is_producer(warp)) {
     pipeline.fill(position, a, b, corner_inside(tile, c), begin, end, reads_b_once(c));
   }
   __syncthreads();  // every warpgroup is done with the ring
-  if (warp < WARPS) store_partials(partials, acc, warp);
+  if (warp < WARPS) store_partials(partials, acc[0], warp);
   fence_shared_for_cluster();
   cluster_meet();  // all the partial sums are there
   reduce_own_part(partials, c, tile, split);

@@ -10,6 +10,11 @@ struct ReductionLayout {
     for (int i = 0; i < 4; ++i) acc[i] += c.bias_at(col + i);
   }
 
+  __device__ void visit(auto function, float (&acc)[4], int row, int col) const {
+#pragma unroll
+    for (int i = 0; i < 4; ++i) function(acc[i], row, col + i);
+  }
+
   __device__ void store(const Matrix<Out>& to, const float (&acc)[4], int row, int col) const {
     store_four(to, row, col, acc);
   }

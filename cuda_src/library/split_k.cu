@@ -1,5 +1,5 @@
-// 16-bit inputs on Hopper, with few tiles and a deep K: split-K through a workspace, with multicast
-// and PDL. The reduction applies the epilogue.
+// 16-bit or TF32 on Hopper, with few tiles and a deep K: split-K through a workspace, with
+// multicast and PDL. The reduction applies the epilogue.
 #include "direct_epilogue.cuh"
 #include "library/cluster_pipeline.cuh"
 #include "library/reduction_epilogue.cuh"
@@ -27,9 +27,9 @@ extern "C" __global__ void __launch_bounds__(THREADS + WARPGROUP_SIZE, 1)
     if (is_producer(warp)) pipeline.fill(position, a, b, corner, begin, end);
   } else {
     ClusterPipeline::Accumulators acc;
-    wgmma_prepare(acc);
+    wgmma_prepare(acc[0]);
     pipeline.multiply(position, acc, end - begin, warp);
-    store_strip<BN>(partial_sums(partials, c, split), corner.top + 16 * warp, corner.left, acc);
+    store_strip<BN>(partial_sums(partials, c, split), corner.top + 16 * warp, corner.left, acc[0]);
   }
   pipeline.leave_cluster();
 }

@@ -12,22 +12,24 @@
 #include "ptx/named_barrier.cuh"
 
 constexpr bool DEFERS_STORES = CONFIG_DEFERS_STORES;
-constexpr bool ALIGNED_OUTPUT =
-    CONFIG_ALIGNED_OUTPUT;  // C's rows start and end at multiples of 16 bytes
+// C's rows start and end at multiples of 16 bytes.
+constexpr bool ALIGNED_OUTPUT = CONFIG_ALIGNED_OUTPUT;
+// The residual has reached the accumulators through the ring, and is not added here.
+constexpr bool RESIDUAL_IN_RING = CONFIG_RESIDUAL_IN_RING;
 
 constexpr int CHUNK_ROWS = 32, CHUNK_VALUES = CHUNK_ROWS / 2;
 constexpr int CHUNKS = (BM + CHUNK_ROWS - 1) / CHUNK_ROWS;
 
-// C and the preactivation as the TMA sees them. Unused unless ALIGNED_OUTPUT.
+// What is stored, as the TMA sees it. Unused unless ALIGNED_OUTPUT.
 struct OutputMaps {
-  const TensorMap &c, &preactivation;
+  const TensorMap &c, &preactivation, &up;
 };
 
 class SwappedEpilogue {
  public:
   static constexpr bool USES_TMA = ALIGNED_OUTPUT && sizeof(Out) == 2;
   static constexpr int BUFFERS = DEFERS_STORES && WARPS <= 8 ? 4 : 2;
-  using Buffer = SwizzledTile<In, CHUNK_ROWS, 64>;
+  using Buffer = SwizzledTile<short, CHUNK_ROWS, 64>;
   using Buffers = Buffer[BUFFERS];
 
   __device__ SwappedEpilogue(const Epilogue& c, OutputMaps maps, Buffers& buffers, int warp)
@@ -40,15 +42,32 @@ class SwappedEpilogue {
     }
   }
 
-  // `acc` starts at the tile's first chunk.
-  __device__ __forceinline__ void finish(int chunk, const float* acc) {
+  // The accumulators of each product start at the tile's first chunk.
+  template <int PRODUCTS, int COUNT>
+  __device__ __forceinline__ void finish(int chunk, const float (&acc)[PRODUCTS][COUNT]) {
     const int top = top_ + chunk * CHUNK_ROWS, rows = min(CHUNK_ROWS, BM - chunk * CHUNK_ROWS);
-    float values[CHUNK_VALUES];
+    float values[PRODUCTS][CHUNK_VALUES];
 #pragma unroll
-    for (int i = 0; i < CHUNK_VALUES; ++i) {
-      values[i] = i < rows / 2 ? acc[chunk * CHUNK_VALUES + i] : 0.0f;
+    for (int n = 0; n < PRODUCTS * CHUNK_VALUES; ++n) {
+      const int product = n / CHUNK_VALUES, i = n % CHUNK_VALUES;
+      values[product][i] = i < rows / 2 ? acc[product][chunk * CHUNK_VALUES + i] : 0.0f;
     }
-    c_.apply(*this, values, top, rows);
+    if constexpr (PRODUCTS == 2) {
+      c_.apply_gate(*this, values[0], values[1], top, rows);
+    } else {
+      c_.apply<HAS_RESIDUAL && !RESIDUAL_IN_RING>(*this, values[0], top, rows);
+    }
+  }
+
+  // Adds this warpgroup's part of the residual, which the TMA has laid out like a slab of A.
+  __device__ __forceinline__ void add(float* acc, const auto& residual) const {
+#pragma unroll
+    for (int down = 0; down < BM; down += 16, acc += 8) {
+      unsigned blocks[4];
+      ldmatrix_transposed(blocks, residual.address(down + block_row(), block_col()));
+#pragma unroll
+      for (int i = 0; i < 8; ++i) acc[i] += float(reinterpret_cast<const Out*>(blocks)[i]);
+    }
   }
 
   // Shared memory must outlive the stores that read it.
@@ -64,28 +83,40 @@ class SwappedEpilogue {
     for (int i = 0; i < CHUNK_VALUES; ++i) values[i] += bias_[i / 2 % 2];
   }
 
-  __device__ __forceinline__ void store(const Matrix<Out>& to, const float* values, int top,
+  __device__ __forceinline__ void visit(auto function, auto* values, int top, int rows) const {
+#pragma unroll
+    for (int i = 0; i < CHUNK_VALUES; ++i) {
+      const int row = top + i / 4 * 8 + lane() % 4 * 2 + i % 2, col = own_col() + i / 2 % 2 * 8;
+      if (i < rows / 2) function(values[i], row, col);
+    }
+  }
+
+  template <class T>
+  __device__ __forceinline__ void store(const Matrix<T>& to, const float* values, int top,
                                         int rows) {
-    store(to, &to == &c_ ? maps_.c : maps_.preactivation, top, rows, values);
+    if constexpr (sizeof(T) == 4) {  // a warp's stores already fill whole sectors
+      auto put = [&](float x, int row, int col) {
+        if (to.contains(row, col)) *to.at(row, col) = x;
+      };
+      visit(put, values, top, rows);
+    } else {
+      const TensorMap& map = &to == &c_ ? maps_.c : &to == &c_.up ? maps_.up : maps_.preactivation;
+      store_through_shared(to, map, top, rows, values);
+    }
   }
 
   __device__ static int lane() { return threadIdx.x % WARP_SIZE; }
   __device__ int own_col() const { return left_ + warp_ % 4 * 16 + lane() / 4; }
 
-  // In fp32, a warp's stores already fill whole sectors.
-  __device__ __forceinline__ void store(const Matrix<float>& to, const TensorMap&, int top,
-                                        int rows, const float* values) {
-#pragma unroll
-    for (int i = 0; i < CHUNK_VALUES; ++i) {
-      const int row = top + i / 4 * 8 + lane() % 4 * 2 + i % 2, col = own_col() + i / 2 % 2 * 8;
-      if (i < rows / 2 && to.contains(row, col)) *to.at(row, col) = values[i];
-    }
-  }
+  // Where this lane points ldmatrix and stmatrix, among 16 rows of the warpgroup's columns.
+  __device__ static int block_row() { return lane() / 16 * 8 + lane() % 8; }
+  __device__ int block_col() const { return warp_ % 4 * 16 + lane() / 8 % 2 * 8; }
 
-  __device__ __forceinline__ void store(const Matrix<In>& to, const TensorMap& map, int top,
-                                        int rows, const float* values) {
+  template <class T>
+  __device__ __forceinline__ void store_through_shared(const Matrix<T>& to, const TensorMap& map,
+                                                       int top, int rows, const float* values) {
     Buffer& buffer = buffers_[turn_++ % BUFFERS];
-    transpose_into(buffer, rows, values);
+    transpose_into<T>(buffer, rows, values);
     if constexpr (USES_TMA) {
       const int row = warp_ % 4 * 16;  // two warps send a box of 16 rows each
       const bool sends = row < CHUNK_ROWS && is_elected();
@@ -98,7 +129,7 @@ class SwappedEpilogue {
       sync();  // this buffer is whole, and everyone has read the one before
       const int thread = threadIdx.x % WARPGROUP_SIZE, first = thread / 64, col = thread % 64;
       const int rows_inside = left_ + col < to.cols ? min(rows, to.rows - top) : 0;
-      In* place = to.at(top + first, left_ + col);
+      short* place = reinterpret_cast<short*>(to.at(top + first, left_ + col));
 #pragma unroll
       for (int row = 0; row < CHUNK_ROWS; row += 2, place += 2 * to.pitch) {
         if (first + row < rows_inside) *place = buffer.elements[buffer.index(first + row, col)];
@@ -106,15 +137,15 @@ class SwappedEpilogue {
     }
   }
 
+  template <class T>
   __device__ __forceinline__ void transpose_into(Buffer& buffer, int rows,
                                                  const float* values) const {
-    const int row = lane() / 16 * 8 + lane() % 8, col = warp_ % 4 * 16 + lane() / 8 % 2 * 8;
 #pragma unroll
     for (int down = 0; down < CHUNK_ROWS; down += 16, values += 8) {
       unsigned blocks[4];
 #pragma unroll
-      for (int i = 0; i < 4; ++i) blocks[i] = pack<In>(values[2 * i], values[2 * i + 1]);
-      if (down < rows) stmatrix_transposed(buffer.address(down + row, col), blocks);
+      for (int i = 0; i < 4; ++i) blocks[i] = pack<T>(values[2 * i], values[2 * i + 1]);
+      if (down < rows) stmatrix_transposed(buffer.address(down + block_row(), block_col()), blocks);
     }
   }
 

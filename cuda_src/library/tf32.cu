@@ -1,6 +1,6 @@
-// `precision="tf32"`: the swizzled-order stage, with fragments of fp32 that are rounded to TF32.
+// `precision="tf32"` off Hopper, and where making both operands K-major for wgmma would not pay:
+// the swizzled-order stage, with fragments of fp32 that are rounded to TF32.
 //
-// wgmma would be faster, but for 32-bit operands it needs both to be K-major.
 // Inputs: fp32, rows aligned to 16 bytes, A and B row-major or transposed. sm_80 and later.
 #include "warp_mma.cuh"
 
@@ -57,9 +57,10 @@ struct FragmentsOf<float> {
 // After the fragments, which its loop then uses.
 #define MULTISTAGE_LOOP_ONLY
 #include "gemm/s13_multistage.cu"
+#include "library/warp_tile_epilogue.cuh"
 
 extern "C" __global__ void __launch_bounds__(THREADS)
-    gemm_tf32(Matrix<const In> a, Matrix<const In> b, Matrix<Out> c) {
+    gemm_tf32(Matrix<const In> a, Matrix<const In> b, Epilogue c) {
   const Tile grid = {ceil_div(c.rows, BM), ceil_div(c.cols, BN)};
   multistage_tile(a, b, c, grouped_order(blockIdx.x, grid, GROUP_M));
 }

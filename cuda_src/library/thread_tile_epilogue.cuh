@@ -16,6 +16,17 @@ struct LaneTileLayout {
     }
   }
 
+  __device__ void visit(auto function, float (&acc)[TM][TN], int top, int left) const {
+#pragma unroll
+    for (int i = 0; i < TM; ++i) {
+#pragma unroll
+      for (int j = 0; j < TN; ++j) {
+        function(acc[i][j], top + i / 4 * 4 * LANE_ROWS + i % 4,
+                 left + j / 4 * 4 * LANE_COLS + j % 4);
+      }
+    }
+  }
+
   __device__ void store(const Matrix<float>& to, const auto&, int top, int left) const {
     tile.store(to, top, left);
   }

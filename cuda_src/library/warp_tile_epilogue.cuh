@@ -7,8 +7,8 @@
 struct StripLayout {
   __device__ __forceinline__ void add_bias(const Epilogue& c, float (&acc)[WN / 2], int top,
                                            int left) const {
-    struct alignas(2 * sizeof(In)) Pair {
-      In first, second;
+    struct alignas(2 * sizeof(Bias)) Pair {
+      Bias first, second;
     };
     auto add = [&](int i, float first, float second) {
       acc[i] += first, acc[i + 1] += second, acc[i + 2] += first, acc[i + 3] += second;
@@ -18,13 +18,20 @@ struct StripLayout {
 #pragma unroll
       for (int i = 0; i < WN / 2; i += 4) {
         const Pair pair = reinterpret_cast<const Pair*>(c.bias.data + col)[i];
-        add(i, float(pair.first), float(pair.second));
+        add(i, float(In(pair.first)), float(In(pair.second)));
       }
     } else {
 #pragma unroll
       for (int i = 0; i < WN / 2; i += 4)
         add(i, c.bias_at(col + 2 * i), c.bias_at(col + 2 * i + 1));
     }
+  }
+
+  __device__ __forceinline__ void visit(auto function, float (&acc)[WN / 2], int top,
+                                        int left) const {
+    const int lane = threadIdx.x % WARP_SIZE, row = top + lane / 4, col = left + lane % 4 * 2;
+#pragma unroll
+    for (int i = 0; i < WN / 2; ++i) function(acc[i], row + i / 2 % 2 * 8, col + i / 4 * 8 + i % 2);
   }
 
   __device__ __forceinline__ void store(const Matrix<Out>& to, const float (&acc)[WN / 2], int top,

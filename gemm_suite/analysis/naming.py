@@ -21,6 +21,8 @@ _FORMS = {
     "tt": "a.T @ b.T",
     "transpose": "transposed",
     "gelu_tanh": "gelu(x @ w.T + bias)",
+    "swiglu": "swiglu(x, gate, up)",
+    "residual": "x @ w.T + residual",
 }
 
 

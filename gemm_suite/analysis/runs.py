@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any, Self
 
 FORMAT_VERSION = 1
-PUBLIC_STAGES = ("matmul", "matmul_split", "linear")
+PUBLIC_STAGES = ("matmul", "matmul_split", "linear", "gated_linear")
 """The rows that are the public functions."""
-_ELEMENT_BYTES = {"bf16": 2, "fp16": 2, "fp32": 4}
+_ELEMENT_BYTES = {"bf16": 2, "fp16": 2, "fp32": 4, "tf32": 4}
 
 
 class UnreadableRun(ValueError):
@@ -50,7 +50,7 @@ class Key:
 
     @property
     def flops(self) -> int:
-        return 0 if self.op == "transpose" else 2 * math.prod(self.shape)
+        return {"transpose": 0, "gated": 4}.get(self.op, 2) * math.prod(self.shape)
 
     @property
     def bytes(self) -> int:
@@ -58,7 +58,8 @@ class Key:
         if self.op == "transpose":
             return 2 * math.prod(self.shape) * _ELEMENT_BYTES[self.dtype]
         m, n, k = self.shape
-        return (m * k + k * n + m * n) * _ELEMENT_BYTES[self.dtype]
+        weights, like_c = 1 + (self.op == "gated"), 1 + (self.op == "residual")
+        return (m * k + weights * k * n + like_c * m * n) * _ELEMENT_BYTES[self.dtype]
 
 
 @dataclass(frozen=True)

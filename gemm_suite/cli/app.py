@@ -3,6 +3,7 @@
 import typer
 
 from .inspect import inspect
+from .models import models
 from .profile import profile
 from .report import report
 from .sweep import sweep
@@ -19,3 +20,4 @@ app.command()(report)
 app.command()(inspect)
 app.command()(profile)
 app.command()(sweep)
+app.command()(models)

@@ -11,7 +11,7 @@ from cuda.bindings import driver
 
 from gemm_suite.triton_kernels.core.problem import LINE, Operand
 
-from .errors import checked
+from .errors import checked, failure
 
 _SWIZZLE_BYTES = 128
 _TMA_TYPES = {
@@ -19,6 +19,7 @@ _TMA_TYPES = {
     torch.float16: driver.CUtensorMapDataType.CU_TENSOR_MAP_DATA_TYPE_FLOAT16,
     torch.float32: driver.CUtensorMapDataType.CU_TENSOR_MAP_DATA_TYPE_FLOAT32,
 }
+_TF32 = driver.CUtensorMapDataType.CU_TENSOR_MAP_DATA_TYPE_TFLOAT32
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class TensorMap:
 
     operand: Operand | None
     box_rows: int
+    rounds_to_tf32: bool = False
 
 
 Argument = int | Pointer | TensorMap | Operand | list[Operand | None]
@@ -56,11 +58,9 @@ def pack(argument: Argument, setters: list[tuple[str, Callable[[int], object]]])
         case Pointer(x):
             packed = ctypes.c_void_p()
             setters.append((x.name, functools.partial(setattr, packed, "value")))
-        case TensorMap(Operand() as x, box_rows):
-            packed = _encode(x, box_rows)
-            setters.append(
-                (x.name, functools.partial(checked, driver.cuTensorMapReplaceAddress, packed))
-            )
+        case TensorMap(Operand() as x):
+            packed = _encode(x, argument)
+            setters.append((x.name, _address_setter(packed)))
         case TensorMap():
             return driver.CUtensorMap()
         case Operand():
@@ -74,18 +74,31 @@ def pack(argument: Argument, setters: list[tuple[str, Callable[[int], object]]])
     return packed
 
 
-def _encode(x: Operand, box_rows: int) -> Any:
+def _address_setter(tensor_map: Any) -> Callable[[int], None]:
+    replace_address, current = driver.cuTensorMapReplaceAddress, 0
+
+    def set_address(address: int) -> None:
+        nonlocal current
+        if address != current:
+            if status := replace_address(tensor_map, address)[0]:
+                raise failure(replace_address, status)
+            current = address
+
+    return set_address
+
+
+def _encode(x: Operand, box: TensorMap) -> Any:
     # The L2 can fetch the next line with each. Where rows straddle lines, that only overloads it.
     promotion = 2 * LINE if x.alignment == LINE else LINE
     u32, u64 = driver.cuuint32_t, driver.cuuint64_t
     return checked(
         driver.cuTensorMapEncodeTiled,
-        _TMA_TYPES[x.dtype],
+        _TF32 if box.rounds_to_tf32 else _TMA_TYPES[x.dtype],
         2,
         0,  # each launch sets the address
         [u64(size) for size in reversed(x.stored_shape)],
         [u64(x.pitch * x.dtype.itemsize)],
-        [u32(_SWIZZLE_BYTES // x.dtype.itemsize), u32(box_rows)],
+        [u32(_SWIZZLE_BYTES // x.dtype.itemsize), u32(box.box_rows)],
         [u32(1), u32(1)],
         driver.CUtensorMapInterleave.CU_TENSOR_MAP_INTERLEAVE_NONE,
         driver.CUtensorMapSwizzle.CU_TENSOR_MAP_SWIZZLE_128B,

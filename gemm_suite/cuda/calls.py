@@ -1,12 +1,15 @@
 """The ways in which `.cu` files take their operands."""
 
 from dataclasses import replace
+from typing import Any
 
 from gemm_suite.triton_kernels.core.plan import Plan
+from gemm_suite.triton_kernels.core.plan.epilogues import passes_of, residual_fits_a_slab
 from gemm_suite.triton_kernels.core.problem import VECTOR_BYTES, Operand, Problem, ceil_div
 
 from .arguments import Argument, Pointer, TensorMap
 from .kernel import CudaCall, call
+from .sources import CUDA_TYPES
 
 _ROWS_PER_WARP = 16
 
@@ -23,6 +26,12 @@ def tma_loads_and_stores(plan: Plan) -> list[CudaCall]:
     problem = plan.problem
     c, sizes = TensorMap(problem.c, _ROWS_PER_WARP), (problem.m, problem.n, problem.k)
     return [call(plan, *_slab_maps(plan), c, *sizes)]
+
+
+def with_bias(plan: Plan) -> list[CudaCall]:
+    problem, bias = plan.problem, plan.problem.epilogue.bias
+    assert bias is not None
+    return [call(plan, *_slab_maps(plan), problem.c, Pointer(bias), problem.k)]
 
 
 def stream_k(plan: Plan) -> list[CudaCall]:
@@ -49,13 +58,30 @@ def cluster_split_k(plan: Plan) -> list[CudaCall]:
 
 
 def fitted_tiles(plan: Plan) -> list[CudaCall]:
-    c, aligned = plan.problem.c, plan.problem.c.is_whole_vectors
+    c, epilogue, aligned = plan.problem.c, plan.problem.epilogue, plan.problem.c.is_whole_vectors
     by_tma = aligned and c.dtype.itemsize == 2
-    maps = (
-        TensorMap(x if by_tma else None, _ROWS_PER_WARP)
-        for x in (c, plan.problem.epilogue.preactivation)
+    stored = c, epilogue.preactivation, epilogue.up if plan.problem.is_gated else None
+    stores = (TensorMap(x if by_tma else None, _ROWS_PER_WARP) for x in stored)
+    a, b, *up_weight = _slab_maps(plan)
+    in_ring = residual_fits_a_slab(plan)
+    third = (
+        up_weight[0]
+        if up_weight
+        else TensorMap(epilogue.residual if in_ring else None, plan.config.bm)
     )
-    return [call(plan, *_tma_loads(plan), *maps, ALIGNED_OUTPUT=int(aligned))]
+    arguments = a, b, third, _output(plan), plan.problem.k, *stores
+    return [call(plan, *arguments, ALIGNED_OUTPUT=int(aligned), RESIDUAL_IN_RING=int(in_ring))]
+
+
+def epilogue_gradient(plan: Plan) -> list[CudaCall]:
+    def one_pass(plan: Plan, problem: Any) -> CudaCall:
+        fused, sums = problem.epilogue, problem.of_bias
+        inputs = [problem.a, fused.preactivation, fused.up]
+        outputs = [problem.c if fused.activation else None, problem.of_up, sums]
+        types = {"BIAS": CUDA_TYPES[(sums or problem.a).dtype], "HAS_BIAS": int(bool(sums))}
+        return call(plan, inputs, outputs, ALIGNED=int(problem.is_aligned), **types)
+
+    return [one_pass(each, each.problem) for each in passes_of(plan)]
 
 
 def split_precision(plan: Plan) -> list[CudaCall]:
@@ -75,7 +101,8 @@ def pad(plan: Plan) -> list[CudaCall]:
 def _output(plan: Plan) -> Argument:
     """The `Epilogue` of library/epilogue.cuh, or for a kernel that fuses nothing, C."""
     c, epilogue = plan.problem.c, plan.problem.epilogue
-    return [c, epilogue.bias, epilogue.preactivation] if plan.kernel.needs.fuses else c
+    fused = epilogue.bias, epilogue.preactivation, epilogue.up, epilogue.residual
+    return [c, *fused] if plan.kernel.needs.fuses else c
 
 
 def _tma_loads(plan: Plan) -> list[Argument]:
@@ -84,11 +111,11 @@ def _tma_loads(plan: Plan) -> list[Argument]:
 
 def _slab_maps(plan: Plan) -> list[TensorMap]:
     """The boxes that hopper_slabs.cuh loads. Blocks that share a slab each load a part."""
-    config, (a, b) = plan.config, plan.problem.inputs
-    return [
-        TensorMap(a, (config.bk if a.transposed else config.bm) // config.cluster_n),
-        TensorMap(b, (config.bn if b.transposed else config.bk) // config.cluster_m),
-    ]
+    config, (a, *weights) = plan.config, plan.problem.inputs
+    of_a = (config.bk if a.transposed else config.bm) // config.cluster_n
+    of_b = (config.bn if weights[0].transposed else config.bk) // config.cluster_m
+    rounds = plan.takes_tf32
+    return [TensorMap(a, of_a, rounds), *(TensorMap(b, of_b, rounds) for b in weights)]
 
 
 def _elementwise(kernel: CudaCall, *operands: Operand) -> CudaCall:

@@ -11,7 +11,7 @@ from gemm_suite.triton_kernels.core.launch import Binding
 from gemm_suite.triton_kernels.core.problem import Device
 
 from .arguments import Argument, pack
-from .errors import checked
+from .errors import checked, failure
 from .nvrtc import Binary
 
 
@@ -35,10 +35,14 @@ class Function:
         attributes = [_cluster_attribute(cluster)] * (cluster > 1) + [_pdl_attribute()] * pdl
         config.attrs, config.numAttrs = attributes, len(attributes)
         handle, table = self.handle, _ArgumentTable(arguments)
+        launch, current = driver.cuLaunchKernelEx, None
 
         def start(stream: int) -> None:
-            config.hStream = stream
-            checked(driver.cuLaunchKernelEx, config, handle, table.address, 0)
+            nonlocal current
+            if stream != current:
+                config.hStream = current = stream
+            if status := launch(config, handle, table.address, 0)[0]:
+                raise failure(launch, status)
 
         return Binding(table.setters, start)
 

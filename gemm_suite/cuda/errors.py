@@ -18,7 +18,12 @@ def checked(function: Callable[..., Any], *arguments: object) -> Any:
     """Call the driver, raise if it fails, and return its result if it has one."""
     status, *results = function(*arguments)
     if status:
-        _, description = driver.cuGetErrorString(status)
-        explanation = description.decode() if description else "unknown error"
-        raise DriverError(f"{function.__name__} failed with {status.name}: {explanation}")
+        raise failure(function, status)
     return results[0] if results else None
+
+
+def failure(function: Callable[..., Any], status: Any) -> DriverError:
+    """For the calls of every launch, which cannot afford `checked`."""
+    _, description = driver.cuGetErrorString(status)
+    explanation = description.decode() if description else "unknown error"
+    return DriverError(f"{function.__name__} failed with {status.name}: {explanation}")

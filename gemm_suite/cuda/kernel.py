@@ -63,9 +63,11 @@ class CudaCall:
         start(raw_stream(current_device()))
 
 
-def call(plan: Plan, *arguments: Argument, **changes: int) -> CudaCall:
+def call(plan: Plan, *arguments: Argument, **changes: object) -> CudaCall:
     """The plan's constants become macros, such as CONFIG_BM."""
-    types = {"IN": CUDA_TYPES[plan.problem.a.dtype], "OUT": CUDA_TYPES[plan.problem.c.dtype]}
+    problem = plan.problem
+    operands = {"IN": problem.a, "OUT": problem.c, "BIAS": problem.epilogue.bias or problem.a}
+    types = {name: CUDA_TYPES[x.dtype] for name, x in operands.items()}
     defines = tuple(
         (f"CONFIG_{name}", x) for name, x in (plan.constants() | types | changes).items()
     )

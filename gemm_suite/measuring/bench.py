@@ -11,6 +11,7 @@ import torch
 from gemm_suite.registry.contenders import Contender
 from gemm_suite.triton_kernels.core.functions.standalone import Standalone
 
+from .check import Checker
 from .jobs import Job
 from .timing import PairedTiming, Replay, fastest
 from .workload import Workload, l2_bytes, workload_bytes
@@ -44,7 +45,7 @@ class Bench:
         self.job, self._device = job, device
         self._workload = Workload(job.problem, device)
         self._inputs, self._out = self._workload.operands(0)
-        self._checker, self._reference_checker = job.checkers(self._inputs)
+        self._checkers: dict[tuple[bool, bool], Checker] = {}
         *_, self._reference = self._best_form(job.reference)
 
     def why_not(self, kernel: Contender) -> str | None:
@@ -59,7 +60,7 @@ class Bench:
         )
 
     def _best_form(self, kernel: Contender) -> tuple[Standalone[Any], float, Replay]:
-        checker = self._reference_checker if kernel == self.job.reference else self._checker
+        checker = self._checker_for(kernel)
         forms = [
             form for form in kernel.candidates if not form.why_not(*self._inputs, out=self._out)
         ]
@@ -72,6 +73,14 @@ class Bench:
         replays[best].sample()
         checker.compare(self._out)
         return forms[best], errors[best], replays[best]
+
+    def _checker_for(self, kernel: Contender) -> Checker:
+        """Only the last is kept, because one holds the whole result in fp64."""
+        kind = kernel.rounds_twice, kernel.stage == "copy"
+        if kind not in self._checkers:
+            self._checkers.clear()
+            self._checkers[kind] = self.job.checker(self._inputs, kernel)
+        return self._checkers[kind]
 
     def _call(self, operation: Standalone[Any], out: torch.Tensor) -> None:
         operation(*self._inputs, out=out)

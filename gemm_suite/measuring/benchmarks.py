@@ -21,6 +21,18 @@ def test_linear(benchmark: Any, benchmark_run: BenchmarkRun, linear_case: Case) 
     _check_and_time(benchmark, benchmark_run, linear_case)
 
 
+def test_gated(benchmark: Any, benchmark_run: BenchmarkRun, gated_case: Case) -> None:
+    _check_and_time(benchmark, benchmark_run, gated_case)
+
+
+def test_residual(benchmark: Any, benchmark_run: BenchmarkRun, residual_case: Case) -> None:
+    _check_and_time(benchmark, benchmark_run, residual_case)
+
+
+def test_tf32(benchmark: Any, benchmark_run: BenchmarkRun, tf32_case: Case) -> None:
+    _check_and_time(benchmark, benchmark_run, tf32_case)
+
+
 def test_transpose(benchmark: Any, benchmark_run: BenchmarkRun, transpose_case: Case) -> None:
     _check_and_time(benchmark, benchmark_run, transpose_case)
 

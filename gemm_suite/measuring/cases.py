@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from gemm_suite.analysis.runs import Key
 from gemm_suite.references.nvcc import Build, BuiltCall
-from gemm_suite.registry.contenders import LINEARS, Contender, kernels
+from gemm_suite.registry.contenders import FUSED_ROWS, Contender, kernels
 from gemm_suite.triton_kernels.core.problem import DTYPE_NAMES, Device
 
 from .jobs import Job
@@ -20,7 +20,7 @@ class Case:
     @property
     def key(self) -> Key:
         job, kernel = self.job, self.kernel
-        dtype = DTYPE_NAMES[job.dtype]
+        dtype = "tf32" if job.op == "tf32" else DTYPE_NAMES[job.dtype]
         return Key(
             job.op, dtype, job.shape, job.layout, kernel.stage, kernel.backend, job.sustained
         )
@@ -35,7 +35,7 @@ class Case:
 
 def cases(jobs: Iterable[Job]) -> list[Case]:
     """Job by job, so that only one job's tensors exist at a time. The reference comes last."""
-    contenders = [*kernels(), *LINEARS]
+    contenders = [*kernels(), *FUSED_ROWS]
     return [Case(job, kernel) for job in jobs for kernel in _entrants(job, contenders)]
 
 

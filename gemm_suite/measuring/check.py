@@ -5,14 +5,16 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 
 import torch
-from torch.nn.functional import gelu
+from torch.nn.functional import gelu, silu
 
 from gemm_suite.triton_kernels.core.problem import Problem
 
 _BLOCK_ELEMENTS = 1 << 24
 _GUARD_BYTE = 0x5A
 _GUARD_ROWS = 256  # the tallest tile
-_STEEPEST_GELU = 1.13
+_STEEPEST_SLOPE = 1.13  # of GELU and of SiLU
+_TF32_EPS = 2**-10
+_FAST_EXP_ERROR = 2**-16  # relative, for arguments up to where fp32 underflows
 _FAST_TANH_ERROR = 2**-9  # what GELU makes of the hardware's tanh, which is good to 11 bits
 
 
@@ -60,10 +62,33 @@ class ExactChecker(Checker):
         return 0.0
 
 
-class ProductChecker(Checker):
-    """Holds `a @ b` in fp64, and how far each element of a right result can be from it.
+Bounded = tuple[torch.Tensor, torch.Tensor]
+"""Exact values, and how far from them a right kernel's can be before it rounds them."""
+Finish = Callable[[torch.Tensor, torch.Tensor, slice], Bounded]
+"""An epilogue, of some rows' sums and bounds."""
 
-    With `gelu_bias` it is the tanh form of GELU, of that product plus the bias.
+
+def bias_and_gelu(bias: torch.Tensor) -> Finish:
+    return lambda sums, drift, rows: (
+        gelu(sums + bias, approximate="tanh"),
+        _STEEPEST_SLOPE * drift + _FAST_TANH_ERROR,
+    )
+
+
+def plus(residual: torch.Tensor) -> Finish:
+    return lambda sums, drift, rows: (sums + residual[rows], drift)
+
+
+def swiglu(sums: torch.Tensor, drift: torch.Tensor, rows: slice) -> Bounded:
+    (gate, up), (of_gate, of_up) = sums.chunk(2, dim=1), drift.chunk(2, dim=1)
+    factor = silu(gate)
+    of_factor = _STEEPEST_SLOPE * of_gate + _FAST_EXP_ERROR * factor.abs()
+    return factor * up, of_factor * (up.abs() + of_up) + factor.abs() * of_up
+
+
+class ProductChecker(Checker):
+    """Holds `a @ b` in fp64, after any epilogue, and how far each element of a right result can be
+    from it.
     """
 
     def __init__(
@@ -71,23 +96,27 @@ class ProductChecker(Checker):
         a: torch.Tensor,
         b: torch.Tensor,
         out_dtype: torch.dtype,
-        gelu_bias: torch.Tensor | None = None,
+        finish: Finish = lambda sums, drift, rows: (sums, drift),
+        rounds_twice: bool = False,
+        in_tf32: bool = False,
     ) -> None:
-        super().__init__(a.new_empty(a.shape[0], b.shape[1], dtype=torch.float64), out_dtype)
+        shape = a.shape[0], b.shape[1] // (2 if finish is swiglu else 1)
+        super().__init__(a.new_empty(shape, dtype=torch.float64), out_dtype)
         self._allowed = torch.empty_like(self._exact, dtype=torch.float32)
         b = b.double()
         b_size = b.abs()
         # Each of the K fp32 additions errs by up to an ulp of a partial sum, which |a| @ |b|
         # bounds, and the errors add like a random walk. The result is then rounded once.
         summing = (math.sqrt(a.shape[1]) + 2) * torch.finfo(torch.float32).eps
+        if in_tf32:  # so do those of rounding both factors; this allows a dozen deviations
+            summing += _TF32_EPS * min(1, 8 / math.sqrt(a.shape[1]))
         out_type = torch.finfo(out_dtype)
         for rows in _row_blocks(a.shape[0], max(b.shape)):
             block = a[rows].double()
-            self._exact[rows] = block @ b
-            drift = summing * (block.abs() @ b_size)
-            if gelu_bias is not None:
-                self._exact[rows] = gelu(self._exact[rows] + gelu_bias, approximate="tanh")
-                drift = _STEEPEST_GELU * drift + _FAST_TANH_ERROR
+            sums, drift = block @ b, summing * (block.abs() @ b_size)
+            if rounds_twice:
+                drift += out_type.eps / 2 * (sums.abs() + drift)
+            self._exact[rows], drift = finish(sums, drift, rows)
             magnitude = (self._exact[rows].abs() + drift).clamp(min=out_type.smallest_normal)
             self._allowed[rows] = drift + out_type.eps / 2 * magnitude
 

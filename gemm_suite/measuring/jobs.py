@@ -6,10 +6,27 @@ from typing import ClassVar
 
 import torch
 
-from gemm_suite.registry.contenders import COPY, CUBLAS, CUBLAS_LINEAR, Contender
+from gemm_suite.registry.contenders import (
+    COPY,
+    CUBLAS,
+    CUBLAS_GATED,
+    CUBLAS_LINEAR,
+    CUBLAS_RESIDUAL,
+    CUBLAS_TF32,
+    Contender,
+)
+from gemm_suite.registry.fused import with_bias_and_gelu
 from gemm_suite.triton_kernels.core.problem import Epilogue, Operand, Problem
 
-from .check import Checker, ExactChecker, ProductChecker, product_checker_bytes
+from .check import (
+    Checker,
+    ExactChecker,
+    ProductChecker,
+    bias_and_gelu,
+    plus,
+    product_checker_bytes,
+    swiglu,
+)
 
 
 @dataclass(frozen=True)
@@ -33,10 +50,17 @@ class Product:
         """For the check, and for split-K's two partial sums, eager and in a graph."""
         return product_checker_bytes(self.problem) + 2 * 2 * 4 * self.shape[0] * self.shape[1]
 
-    def checkers(self, inputs: Sequence[torch.Tensor]) -> tuple[Checker, Checker]:
-        """For the contenders, and for the reference."""
-        checker = ProductChecker(inputs[0], inputs[1], self.problem.c.dtype)
-        return checker, checker
+    def checker(self, inputs: Sequence[torch.Tensor], kernel: Contender) -> Checker:
+        return ProductChecker(inputs[0], inputs[1], self.problem.c.dtype)
+
+
+@dataclass(frozen=True)
+class Tf32(Product):
+    op: ClassVar[str] = "tf32"
+    reference: ClassVar[Contender] = CUBLAS_TF32
+
+    def checker(self, inputs: Sequence[torch.Tensor], kernel: Contender) -> Checker:
+        return ProductChecker(inputs[0], inputs[1], self.dtype, in_tf32=True)
 
 
 @dataclass(frozen=True)
@@ -48,13 +72,48 @@ class Linear(Product):
 
     @property
     def problem(self) -> Problem:
-        epilogue = Epilogue(Operand.dense("bias", self.dtype, 1, self.shape[1]), self.layout)
-        return replace(Problem.dense(*self.shape, self.dtype, layout="nt"), epilogue=epilogue)
+        return with_bias_and_gelu(Problem.dense(*self.shape, self.dtype, layout="nt"))
 
-    def checkers(self, inputs: Sequence[torch.Tensor]) -> tuple[Checker, Checker]:
+    def checker(self, inputs: Sequence[torch.Tensor], kernel: Contender) -> Checker:
         a, b, bias = inputs
-        checker = ProductChecker(a, b, self.dtype, gelu_bias=bias)
-        return checker, checker
+        return ProductChecker(a, b, self.dtype, bias_and_gelu(bias), kernel.rounds_twice)
+
+
+@dataclass(frozen=True)
+class Residual(Product):
+    op: ClassVar[str] = "residual"
+    reference: ClassVar[Contender] = CUBLAS_RESIDUAL
+
+    layout: str = "residual"
+
+    @property
+    def problem(self) -> Problem:
+        plain = Problem.dense(*self.shape, self.dtype, layout="nt")
+        return replace(plain, epilogue=Epilogue(residual=plain.c.named("residual")))
+
+    def checker(self, inputs: Sequence[torch.Tensor], kernel: Contender) -> Checker:
+        a, b, residual = inputs
+        return ProductChecker(a, b, self.dtype, plus(residual), kernel.rounds_twice)
+
+
+@dataclass(frozen=True)
+class Gated(Product):
+    """Its N is that of the result, and of each weight."""
+
+    op: ClassVar[str] = "gated"
+    reference: ClassVar[Contender] = CUBLAS_GATED
+
+    layout: str = "swiglu"
+
+    @property
+    def problem(self) -> Problem:
+        m, n, k = self.shape
+        both = Problem.dense(m, 2 * n, k, self.dtype, layout="nt")
+        return replace(both, c=Operand.dense("out", self.dtype, m, n))
+
+    def checker(self, inputs: Sequence[torch.Tensor], kernel: Contender) -> Checker:
+        # Where `gated_linear` takes two kernels, it too rounds one of the products.
+        return ProductChecker(inputs[0], inputs[1], self.dtype, swiglu, rounds_twice=True)
 
 
 @dataclass(frozen=True)
@@ -76,9 +135,9 @@ class Transposition:
         """The guarded output, and where it is wrong."""
         return self.shape[0] * self.shape[1] * (self.dtype.itemsize + 1) + (128 << 20)
 
-    def checkers(self, inputs: Sequence[torch.Tensor]) -> tuple[Checker, Checker]:
+    def checker(self, inputs: Sequence[torch.Tensor], kernel: Contender) -> Checker:
         (x,) = inputs
-        return ExactChecker(x.T), ExactChecker(x.view(x.shape[::-1]))
+        return ExactChecker(x.view(x.shape[::-1]) if kernel == self.reference else x.T)
 
 
 Job = Product | Transposition

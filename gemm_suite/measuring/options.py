@@ -13,7 +13,18 @@ from .dtypes import parse_dtype
 from .jobs import Job
 from .shapes import SET_NAMES, parse_shapes, parse_sides
 
-SELECTORS = ("shape", "linear", "transpose", "survey", "dtype", "layout", "sustained")
+SELECTORS = (
+    "shape",
+    "linear",
+    "gated",
+    "residual",
+    "tf32",
+    "transpose",
+    "survey",
+    "dtype",
+    "layout",
+    "sustained",
+)
 
 
 def add_options(parser: pytest.Parser) -> None:
@@ -25,13 +36,19 @@ def add_options(parser: pytest.Parser) -> None:
         metavar="MxNxK",
         help=f"A shape, one number for a cube, or a set ({', '.join(SET_NAMES)}). Repeatable.",
     )
-    group.addoption(
-        "--linear",
-        action="append",
-        type=_explained(parse_shapes),
-        metavar="MxNxK",
-        help="The same, for `linear` with a bias and GELU. Repeatable.",
-    )
+    for flag, operation in {
+        "--linear": "`linear` with a bias and GELU",
+        "--gated": "`gated_linear`, with N for each weight",
+        "--residual": "`linear` with a residual",
+        "--tf32": "`matmul` in TF32, against cuBLAS's",
+    }.items():
+        group.addoption(
+            flag,
+            action="append",
+            type=_explained(parse_shapes),
+            metavar="MxNxK",
+            help=f"The same, for {operation}. Repeatable.",
+        )
     group.addoption(
         "--transpose",
         action="append",

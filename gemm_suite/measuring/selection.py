@@ -1,5 +1,6 @@
 """The jobs that the options ask for, in families."""
 
+import itertools
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -10,12 +11,13 @@ import torch
 from gemm_suite.analysis.naming import default_layout
 from gemm_suite.triton_kernels.core.problem import DTYPE_NAMES
 
-from .jobs import Job, Linear, Product, Transposition
+from .jobs import Gated, Job, Linear, Product, Residual, Tf32, Transposition
 from .options import SELECTORS
 from .shapes import Shapes, parse_shapes
 
 _DEFAULT_DTYPES = (torch.bfloat16, torch.float32)
 _DEFAULT_TRANSPOSE = (8192, 8192)
+_DEFAULT_FUSED = {Linear: (8192, 3072, 768), Gated: (4096, 14336, 4096), Residual: (4096,) * 3}
 
 
 def selected_jobs(options: Namespace) -> dict[Job, list[str]]:
@@ -29,14 +31,22 @@ def selected_jobs(options: Namespace) -> dict[Job, list[str]]:
 
 
 def _chosen(options: Namespace) -> Iterator[tuple[str, Job]]:
-    """If no shape is named, the default ones of products and transposes."""
-    named = options.shape or options.linear or options.transpose
+    """If no shape is named, each operation's default ones."""
+    fused = {Linear: options.linear, Gated: options.gated, Residual: options.residual}
+    named = options.shape or options.tf32 or options.transpose or any(fused.values())
     dtypes = options.dtype or _DEFAULT_DTYPES
     for dtype in dtypes:
         for shapes in (options.shape or []) if named else _default_shapes(dtype):
             yield from _products(shapes, dtype, options.layout)
-        for name, members in options.linear or []:
-            yield from ((name, Linear(shape, dtype)) for shape, _ in members)
+        for kind, sets in fused.items():
+            if not named and dtype != torch.float32:
+                yield "", kind(_DEFAULT_FUSED[kind], dtype)
+            for name, members in sets or []:
+                yield from ((name, kind(shape, dtype)) for shape, _ in members)
+    is_default = not named and torch.float32 in dtypes
+    for name, members in [parse_shapes("4096")] if is_default else options.tf32 or []:
+        for (shape, own), layout in itertools.product(members, options.layout or [None]):
+            yield name, Tf32(shape, torch.float32, layout or own or "nt")
     for dtype in dtypes:
         for sides in (options.transpose or []) if named else [_DEFAULT_TRANSPOSE]:
             yield "", Transposition(sides, dtype)
@@ -68,6 +78,11 @@ def _survey(options: Namespace) -> Iterator[tuple[str, Job]]:
         yield from _products(parse_shapes(name), bf16)
     for shape in ((8192, 3072, 768), (4096, 16384, 4096)):
         yield "fused", Linear(shape, bf16)
+    for shape in ((16, 14336, 4096), (4096, 14336, 4096), (8192, 2048, 768)):
+        yield "gated", Gated(shape, bf16)
+    for shape in (cube, (8192, 768, 3072)):
+        yield "residual", Residual(shape, bf16)
     yield "fp32", Product(cube, torch.float32, "nn")
+    yield from (("tf32", Tf32(cube, torch.float32, layout)) for layout in ("nt", "nn", "tn"))
     for name in ("models", "random"):
         yield from _products(parse_shapes(name), bf16)

@@ -18,11 +18,11 @@ PRECISION_FLAGS: dict[str, object] = {
 
 
 @contextmanager
-def precision_flags() -> Iterator[None]:
+def precision_flags(**changes: object) -> Iterator[None]:
     """Set PRECISION_FLAGS, and restore the user's afterwards."""
     before = {name: _read_flag(name) for name in PRECISION_FLAGS}
     try:
-        _write_flags(PRECISION_FLAGS)
+        _write_flags(PRECISION_FLAGS | changes)
         yield
     finally:
         _write_flags(before)
@@ -54,5 +54,11 @@ def _bias_and_gelu(a: torch.Tensor, b: torch.Tensor, bias: torch.Tensor, out: to
     torch._addmm_activation(bias, a, b, use_gelu=True, out=out)
 
 
+@precision_flags(fp32_precision="tf32")
+def _mm_in_tf32(a: torch.Tensor, b: torch.Tensor, out: torch.Tensor) -> None:
+    torch.mm(a, b, out=out)
+
+
+TF32 = Function("torch.mm with TF32 allowed", _mm_in_tf32)
 MATMUL = Function("torch.mm", _mm)
 LINEAR = Function("torch._addmm_activation", _bias_and_gelu)

@@ -1,4 +1,4 @@
-"""The kernels behind the CUDA `matmul`, `linear` and `transpose`."""
+"""The kernels behind the public functions of the CUDA back end."""
 
 from typing import Any
 
@@ -9,7 +9,13 @@ from gemm_suite.triton_kernels.core.plan import Config, Kernel, needs, schedules
 from gemm_suite.triton_kernels.core.plan.needs import fusing, in_any_layout
 from gemm_suite.triton_kernels.core.select import candidates
 from gemm_suite.triton_kernels.core.select.heuristics import best_fit
-from gemm_suite.triton_kernels.core.select.library import SMALLEST_SPLIT_PRECISION, Library, Route
+from gemm_suite.triton_kernels.core.select.library import (
+    Library,
+    Route,
+    gated_route,
+    split_precision_route,
+    tf32_route,
+)
 from gemm_suite.triton_kernels.core.select.model import CostModel
 from gemm_suite.triton_kernels.library.activations import ACTIVATIONS
 
@@ -34,18 +40,31 @@ _CONFIGS = {
     "tf32": (Config(256, 128, 32, 8, 4, 8), Config(64, 64, 32, 2, 3, 8)),
 }
 """For large problems and for small ones: BM, BN, BK, warps, stages and GROUP_M."""
+_HOPPER = (
+    _modelled("fitted_tiles", candidates.fitted_tiles, schedules.persistent),
+    _modelled("cluster_split_k", candidates.cluster_split_k),
+    _modelled("split_k", candidates.multicast_split_k, schedules.split_k),
+)
 _ROUTES = (
-    Route(_modelled("fitted_tiles", candidates.fitted_tiles, schedules.persistent)),
-    Route(_modelled("cluster_split_k", candidates.cluster_split_k)),
-    Route(_modelled("split_k", candidates.multicast_split_k, schedules.split_k)),
+    *map(Route, _HOPPER),
+    gated_route(_HOPPER[0], candidates.gated_tiles),
     Route(_tiled("swizzled_order", fusing(in_any_layout(needs.CP_ASYNC)))),
     Route(_tiled("double_buffered", fusing(needs.TENSOR_CORES))),
-    Route(STAGES["split_precision"].cuda, ("split",), SMALLEST_SPLIT_PRECISION),
+    split_precision_route(STAGES["split_precision"].cuda),
     Route(_tiled("pipelined", fusing(in_any_layout(needs.FP32_CP_ASYNC)))),
     Route(_tiled("warp_tiled", fusing(needs.FP32))),
-    Route(_tiled("tf32", in_any_layout(needs.FP32_CP_ASYNC)), ("tf32",)),
+    *map(tf32_route, _HOPPER),
+    Route(_tiled("tf32", fusing(in_any_layout(needs.FP32_CP_ASYNC))), ("tf32",)),
 )
 _PADDING = best_fit(Config(1, 1, warps=8, dependent_launch=True))
 _PAD = cuda_kernel("library/pad", needs.DATA_MOVEMENT, _PADDING, calls.pad)
+_EPILOGUE_GRADIENT = cuda_kernel(
+    "library/epilogue_gradient",
+    needs.EPILOGUE_GRADIENT,
+    best_fit(Config(64, 128, warps=8, dependent_launch=True)),
+    calls.epilogue_gradient,
+    schedules.in_bands,
+)
+_TRANSPOSE = TRANSPOSES["vectorized"].cuda
 
-API = Api(__name__, Library(_ROUTES, _PAD, TRANSPOSES["vectorized"].cuda, ACTIVATIONS))
+API = Api(__name__, Library(_ROUTES, _PAD, _TRANSPOSE, _EPILOGUE_GRADIENT, ACTIVATIONS))

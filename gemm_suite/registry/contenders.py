@@ -1,12 +1,12 @@
 """Everything that the benchmark times."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import torch
 
-from gemm_suite.references import copies, cublas, cute, cutlass
+from gemm_suite.references import copies, cublas, cute, cutlass, unfused
 from gemm_suite.triton_kernels.core.functions.standalone import (
     Planner,
     Standalone,
@@ -14,13 +14,17 @@ from gemm_suite.triton_kernels.core.functions.standalone import (
     StandaloneTranspose,
 )
 
-from .public import APIS, BiasAndGelu, Public
+from .fused import BiasAndGelu, PlusResidual, PublicLinear, SwiGlu, Unfused
+from .public import APIS, Public
 from .stage import Variant
-from .stages import STAGES, TRANSPOSES
+from .stages import FUSED, STAGES, TRANSPOSES
 
 _OPERATIONS: dict[str, Any] = {
     "matmul": StandaloneMatmul,
+    "tf32": StandaloneMatmul,
     "linear": BiasAndGelu,
+    "gated": SwiGlu,
+    "residual": PlusResidual,
     "transpose": StandaloneTranspose,
 }
 _ABLATIONS = {
@@ -40,6 +44,8 @@ class Contender:
     candidates: tuple[Standalone[Any], ...] = field(repr=False, compare=False)
     """A call runs the first. The benchmark times the fastest."""
     note: str = field(default="", repr=False)
+    rounds_twice: bool = field(default=False, repr=False)
+    """It stores its product before it applies the epilogue."""
 
     def why_not(self, *inputs: torch.Tensor, out: torch.Tensor | None = None) -> str | None:
         """Why a call with these arguments would raise ValueError, or None."""
@@ -55,13 +61,35 @@ def contender(
     return Contender(op, row, backend, tuple(_OPERATIONS[op](x, **changes) for x in forms), note)
 
 
+def _unfused(op: str, row: str, backend: str, forms: Iterable[Planner]) -> Contender:
+    return replace(contender(op, row, backend, forms), rounds_twice=True)
+
+
 def kernels() -> list[Contender]:
     """For each operation: both twins of each stage in reading order, and then the references."""
     return [*_lessons("matmul"), *_products(), *_lessons("transpose"), *_transposes()]
 
 
-LINEARS = [contender("linear", "linear", name, [Public(api)]) for name, api in APIS.items()]
-"""They check little and need an `out`, so they are not in `kernels()`."""
+def _fused_rows() -> Iterator[Contender]:
+    before = STAGES["swapped_operands"]
+    yield from (
+        _unfused("linear", "separate_epilogue", x, [Unfused(getattr(before, x))]) for x in APIS
+    )
+    for name, stage in FUSED.items():
+        yield contender("linear", name, "cuda", [stage.cuda])
+        yield contender("linear", name, "triton", [stage.triton], stage.triton_note)
+    for backend, api in APIS.items():
+        yield contender("linear", "linear", backend, [PublicLinear(api)])
+        yield contender("residual", "linear", backend, [PublicLinear(api)])
+        yield contender("gated", "gated_linear", backend, [PublicLinear(api, is_gated=True)])
+        yield contender("tf32", "matmul", backend, [Public(api, "tf32")])
+
+
+FUSED_ROWS = list(_fused_rows())
+"""And TF32's. They are not plain products, so they are not in `kernels()`."""
+CUBLAS_GATED = _unfused("gated", "default", "cublas", [unfused.GATED])
+CUBLAS_RESIDUAL = _unfused("residual", "default", "cublas", unfused.RESIDUAL)
+CUBLAS_TF32 = contender("tf32", "default", "cublas", [cublas.TF32])
 CUBLAS_LINEAR = contender("linear", "default", "cublas", [cublas.LINEAR])
 CUBLAS = contender("matmul", "default", "cublas", [cublas.MATMUL])
 COPY = contender("transpose", "copy", "torch", copies.COPIES)

@@ -1,18 +1,15 @@
 """The public functions as contenders."""
 
 import functools
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
 
 import torch
 
 from gemm_suite.references.function import Function
 from gemm_suite.triton_kernels import api as triton_api
 from gemm_suite.triton_kernels.core.functions.api import Api
-from gemm_suite.triton_kernels.core.functions.matmul import product_of
-from gemm_suite.triton_kernels.core.functions.standalone import Planner, Standalone
-from gemm_suite.triton_kernels.core.plan import Kernel
-from gemm_suite.triton_kernels.core.problem import DTYPE_NAMES, Device, Epilogue, Operand, Problem
+from gemm_suite.triton_kernels.core.plan import Kernel, Plan
+from gemm_suite.triton_kernels.core.problem import DTYPE_NAMES, Device, Problem
 from gemm_suite.triton_kernels.core.select.model import CostModel
 
 from . import api as cuda_api
@@ -23,13 +20,14 @@ MODELLED: dict[str, Kernel] = {
     for api in APIS.values()
     for route in api.library.routes
     if isinstance(route.kernel.choose_config, CostModel)
+    and route.kernel.choose_config.name.endswith(f".{route.kernel.name}")
 }
-"""The library's kernels whose config the cost model chooses, by the name of their prices."""
+"""The library's kernels that the cost model has prices for, by the name of those."""
 
 
 @dataclass(frozen=True)
 class Public:
-    """`matmul`, or for a problem with a bias, `linear`."""
+    """`matmul`."""
 
     api: Api
     precision: str = "ieee"
@@ -42,21 +40,10 @@ class Public:
         if problem.a.dtype not in self.dtypes:
             raise ValueError(f"needs fp32 inputs, got {DTYPE_NAMES[problem.a.dtype]}")
         plan = self.api.library.choose(problem, device, self.precision, will_run=False)
-        activation = problem.epilogue.activation
-
-        def linear(a: torch.Tensor, b: torch.Tensor, bias: torch.Tensor, out: torch.Tensor) -> None:
-            self.api.linear_op.prepared_for(a, b.T, bias, activation, False)(a, b.T, bias, out)
-
-        matmul = functools.partial(self.api.matmul, precision=self.precision)
-        config = f"{plan.kernel.name}: {plan.config}" + " (fallback)" * bool(plan.fallback)
-        return Function(config, linear if problem.epilogue.bias else matmul)
-
-
-class BiasAndGelu(Standalone[Planner]):
-    """The benchmark's `linear`, of `a`, `b` and `bias`. It checks little, and needs an `out`."""
-
-    def problem(self, *inputs: Any, out: torch.Tensor | None) -> Problem:
-        a, b, bias = inputs
-        return replace(
-            product_of(a, b, out), epilogue=Epilogue(Operand.of("bias", bias), "gelu_tanh")
+        return Function(
+            describe(plan), functools.partial(self.api.matmul, precision=self.precision)
         )
+
+
+def describe(plan: Plan) -> str:
+    return f"{plan.kernel.name}: {plan.config}" + " (fallback)" * bool(plan.fallback)

@@ -40,6 +40,5 @@ class Stage:
     def triton(self) -> Kernel:
         folder, stem = self.cuda.source.parent.name, self.cuda.source.stem
         function = "matmul" if folder == "gemm" else "transpose"
-        return import_kernel(
-            f"{folder}.{stem}", f"{function}.kernel", self.cuda.name, self.cuda.needs
-        )
+        attribute = "KERNEL" if self.cuda.needs.fuses else f"{function}.kernel"
+        return import_kernel(f"{folder}.{stem}", attribute, self.cuda.name, self.cuda.needs)

@@ -1,3 +1,5 @@
+from contextlib import contextmanager
+
 import pytest
 import torch
 
@@ -15,10 +17,23 @@ class Backend:
     def __init__(self, package, device):
         self.matmul, self.linear = package.matmul, package.linear
         self.transpose, self.explain = package.transpose, package.explain
+        self.gated_linear, self.patch = package.gated_linear, package.patch
         self.internals, self.device = package.matmul.__self__.api, device
 
     def integers(self, *shape, dtype=torch.bfloat16):
         return integers(*shape, dtype=dtype, device=self.device)
+
+    @contextmanager
+    def autocast(self, dtype=torch.bfloat16):
+        """The stand-in reads the GPU's switch, and torch's own layers beside it the CPU's."""
+        with torch.autocast(self.device, dtype):
+            before = torch.is_autocast_enabled("cuda"), torch.get_autocast_dtype("cuda")
+            torch.set_autocast_enabled("cuda", True), torch.set_autocast_dtype("cuda", dtype)
+            try:
+                yield
+            finally:
+                torch.set_autocast_enabled("cuda", before[0])
+                torch.set_autocast_dtype("cuda", before[1])
 
     def normal(self, *shape, dtype=torch.bfloat16, grad=False):
         return torch.randn(shape, dtype=dtype, device=self.device, requires_grad=grad)

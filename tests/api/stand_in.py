@@ -14,6 +14,7 @@ from gemm_suite.analysis.inspection.architectures import H100
 from gemm_suite.registry.api import API as CUDA
 from gemm_suite.triton_kernels.core import launch
 from gemm_suite.triton_kernels.core.checks import arguments
+from gemm_suite.triton_kernels.core.functions import autocast, patch
 from gemm_suite.triton_kernels.core.functions.api import Api
 from gemm_suite.triton_kernels.core.launch import Binding
 from gemm_suite.triton_kernels.core.select.library import Library
@@ -33,27 +34,53 @@ def tensor_at(address, x):
 class Call:
     function: object
     plan: object
+    operands: tuple
 
     def bind(self):
-        plan, addresses = self.plan, {}
-        operands = plan.problem.operands
+        addresses, operands = {}, [x for x in self.operands if x]
 
         def start(stream):
-            self.function(plan, *(tensor_at(addresses[x.name], x) for x in operands))
+            tensors = (x and tensor_at(addresses[x.name], x) for x in self.operands)
+            with torch.no_grad(), torch._C._DisableAutocast():
+                self.function(self.plan, *tensors)
 
         return Binding(
             [(x.name, functools.partial(addresses.__setitem__, x.name)) for x in operands], start
         )
 
 
-def multiply(plan, a, b, out, *fused):
+def multiply(plan, a, b, up_weight, out, bias, preactivation, up, residual):
     assert plan.kernel.needs.accept(plan.problem, H100) == plan.problem
-    epilogue = plan.problem.epilogue
-    fused = dict(zip(epilogue.operands, fused, strict=True))
-    acc = a.float() @ b.float() + fused.get("bias", 0)
-    if epilogue.preactivation:
-        fused["preactivation"].copy_(acc)
-    out.copy_(ACTIVATIONS[epilogue.activation](acc))
+    acc = a.float() @ b.float() + (0 if bias is None else bias.to(a.dtype))
+    factor = up if up_weight is None else a.float() @ up_weight.float()
+    for kept, value in ((preactivation, acc), (up, factor)):
+        if kept is not None:
+            kept.copy_(value)
+    acc = ACTIVATIONS[plan.problem.epilogue.activation](acc) * (1 if factor is None else factor)
+    out.copy_(acc + (0 if residual is None else residual))
+
+
+def of_a_product(problem):
+    a, b, up_weight = (*problem.inputs, None)[:3]
+    fused = problem.epilogue
+    return a, b, up_weight, problem.c, fused.bias, fused.preactivation, fused.up, fused.residual
+
+
+def differentiate(plan, grad, preactivation, up, out, of_up, of_bias):
+    grad = grad.float()
+    if name := plan.problem.epilogue.activation:
+        if up is not None:
+            of_up.copy_(grad * ACTIVATIONS[name](preactivation.float()))
+            grad = grad * up
+        grad = CUDA.library.activations[name].derivative(grad, preactivation.float())
+        out.copy_(grad)
+    if of_bias is not None:
+        of_bias.copy_(grad.sum(0))
+
+
+def of_a_gradient(problem):
+    kept = problem.epilogue.preactivation, problem.epilogue.up
+    return problem.a, *kept, problem.c, problem.of_up, problem.of_bias
 
 
 def pad(plan, x, out):
@@ -61,22 +88,34 @@ def pad(plan, x, out):
     out.copy_(x)
 
 
-def _on_the_cpu(kernel, function):
-    return dataclasses.replace(kernel, calls=lambda plan: [Call(function, plan)])
+def _on_the_cpu(kernel, function, operands=lambda problem: problem.operands):
+    return dataclasses.replace(
+        kernel, calls=lambda plan: [Call(function, plan, operands(plan.problem))]
+    )
 
 
 _LIBRARY = Library(
-    [route._replace(kernel=_on_the_cpu(route.kernel, multiply)) for route in CUDA.library.routes],
+    [x._replace(kernel=_on_the_cpu(x.kernel, multiply, of_a_product)) for x in CUDA.library.routes],
     _on_the_cpu(CUDA.library.pad, pad),
     _on_the_cpu(CUDA.library.transpose, lambda plan, x, out: out.copy_(x.T)),
-    CUDA.library.derivatives,
+    _on_the_cpu(CUDA.library.epilogue_gradient, differentiate, of_a_gradient),
+    CUDA.library.activations,
 )
 API = Api(__name__, _LIBRARY)
 
 
 def pretend_the_cpu_is_a_gpu(monkeypatch):
-    monkeypatch.setattr(arguments, "_require_one_gpu", lambda tensors: None)
+    real = arguments._require_one_gpu
+    monkeypatch.setattr(
+        arguments, "_require_one_gpu", lambda xs: all(x.is_cpu for x in xs) or real(xs)
+    )
     monkeypatch.setattr(arguments, "describe_device", lambda device: H100)
     monkeypatch.setattr(launch, "primary_context", contextlib.nullcontext)
     monkeypatch.setattr(launch, "raw_stream", lambda index: 0)
     monkeypatch.setattr(launch, "current_device", lambda: None)
+    monkeypatch.setattr(launch, "empty_strided", torch._C._dynamo.guards._empty_strided_cpu)
+    monkeypatch.setattr(autocast, "is_on_gpu", lambda x: x.is_cpu)
+    monkeypatch.setattr(
+        autocast, "_from_torchs_cache", lambda x: x.to(torch.get_autocast_dtype("cuda"))
+    )
+    monkeypatch.setattr(patch, "_capability", lambda index: 90)

@@ -1,11 +1,13 @@
 """Gradients, against torch's in fp64."""
 
+import functools
+
 import pytest
 import torch
 from torch.autograd import forward_ad
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from tests.operands import ACTIVATIONS, assert_near, exact_linear
+from tests.operands import ACTIVATIONS, assert_near, exact_gated, exact_linear, kernels_in
 
 
 def gradients(function, inputs, order):
@@ -50,6 +52,100 @@ def test_linear(api, activation, dtype, order):
         lambda *x: exact_linear(*x, activation),
         inputs,
         order,
+    )
+
+
+@pytest.mark.parametrize(("dtype", "order"), [(torch.bfloat16, 1), (torch.float32, 2)], ids=str)
+@pytest.mark.parametrize("activation", [None, "relu", "gelu"])
+@pytest.mark.parametrize("shape", [(2, 32, 48), (32, 1)], ids=str)
+def test_residual(api, shape, activation, dtype, order):
+    shapes = (2, 32, 64), (48, 64), (48,), shape
+    assert_same_gradients(
+        lambda x, w, bias, r: api.linear(x, w, bias, activation=activation, residual=r),
+        lambda x, w, bias, r: exact_linear(x, w, bias, activation) + r,
+        [(api.integers(*s, dtype=dtype) / 4).requires_grad_() for s in shapes],
+        order,
+    )
+
+
+@pytest.mark.parametrize(("dtype", "order"), [(torch.bfloat16, 1), (torch.float32, 2)], ids=str)
+@pytest.mark.parametrize("activation", ["relu", "gelu", "gelu_tanh", "silu"])
+@pytest.mark.parametrize(("m", "n"), [(300, 128), (33, 50), (0, 48)])
+def test_gated_linear(api, m, n, activation, dtype, order):
+    shapes = (2, m, 64), (n, 64), (n, 64)
+    assert_same_gradients(
+        lambda *x: api.gated_linear(*x, activation=activation),
+        lambda *x: exact_gated(*x, activation),
+        [(api.integers(*s, dtype=dtype) / 4).requires_grad_() for s in shapes],
+        order,
+    )
+
+
+@pytest.mark.parametrize("trained", range(3))
+def test_gated_linear_with_one_trained_operand(api, trained):
+    inputs = [api.integers(*shape) / 4 for shape in ((40, 64), (48, 64), (48, 64))]
+
+    def of(function):
+        return lambda x: function(*inputs[:trained], x, *inputs[trained + 1 :])
+
+    operand = inputs[trained].clone().requires_grad_()
+    assert_same_gradients(of(api.gated_linear), of(exact_gated), [operand])
+
+
+GRADIENTS = {
+    "ragged": lambda x: x(1100, 257),
+    "off a line": lambda x: x(1100, 264),
+    "offset": lambda x: x(1100, 272)[:, 1:257],
+    "transposed": lambda x: x(257, 1100).T,
+    "one number": lambda x: x(1, 1).expand(1100, 257),
+    "strided": lambda x: x(1100, 512)[:, ::2],
+    "permuted": lambda x: x(11, 100, 256).transpose(0, 1),
+    "one row": lambda x: x(257),
+    "one column": lambda x: x(1100, 1),
+}
+
+
+@pytest.mark.parametrize("dtype", [torch.half, torch.float32], ids=str)
+@pytest.mark.parametrize("activation", [None, "relu"])
+@pytest.mark.parametrize("layout", GRADIENTS)
+def test_gradients_of_any_strides_give_exact_ones(api, layout, activation, dtype):
+    grad = GRADIENTS[layout](functools.partial(api.integers, dtype=dtype))
+    *rows, n = grad.shape
+    x, stored, bias = (api.integers(*s, dtype=dtype) for s in ((*rows, 72), (72, n), (n,)))
+    for weight in (stored.T, stored.T.contiguous()):
+        inputs = [each.requires_grad_() for each in (x, weight, bias)]
+        ours = torch.autograd.grad(api.linear(*inputs, activation=activation), inputs, grad)
+        exact = torch.autograd.grad(exact_linear(*inputs, activation), inputs, grad.double())
+        assert all(map(torch.equal, ours, exact))
+        assert n == 1 or ours[1].stride() == weight.stride()
+
+
+@pytest.mark.parametrize("activation", ["relu", "gelu", "gelu_tanh", "silu"])
+def test_derivatives_follow_torch_over_the_whole_range(api, activation):
+    large = torch.tensor([13, 40, 60000, 1e18])
+    bias = torch.cat([large, -large, torch.linspace(-20, 20, 4088)]).to(api.device).requires_grad_()
+    x, weight = bias.new_zeros(1, 16), bias.new_zeros(len(bias), 16)
+    (slope,) = torch.autograd.grad(api.linear(x, weight, bias, activation=activation).sum(), bias)
+    (exact,) = torch.autograd.grad(ACTIVATIONS[activation](bias.double()).sum(), bias)
+    torch.testing.assert_close(slope, exact, rtol=1e-5, atol=5e-6)
+
+
+@pytest.mark.parametrize(("n", "activation", "pads"), [(2048, "gelu", 0), (5001, None, 1)])
+def test_backward_runs_only_our_kernels_and_copies_a_ragged_gradient_once(
+    gpu_api, n, activation, pads
+):
+    inputs = [gpu_api.normal(*shape, grad=True) for shape in ((2048, 512), (n, 512), (n,))]
+    y = gpu_api.linear(*inputs, activation=activation)
+    grad = torch.ones_like(y)
+    names = kernels_in(lambda: torch.autograd.grad(y, inputs, grad, retain_graph=True))
+    assert all(x.startswith(("gemm_", "add_partials", "epilogue_gradient", "pad")) for x in names)
+    assert names.count("pad") == pads
+
+
+def test_the_result_may_be_changed_in_place(api):
+    inputs = [api.integers(*shape).requires_grad_() for shape in ((2, 9, 8), (8, 8))]
+    assert_same_gradients(
+        lambda *x: api.linear(*x).relu_(), lambda *x: exact_linear(*x, None, "relu"), inputs
     )
 
 
@@ -112,10 +208,8 @@ def test_a_derivative_is_never_dropped_in_silence(api):
     x, out = api.integers(64, 64).requires_grad_(), api.normal(64, 64)
     with pytest.raises(ValueError, match="out= has no autograd"):
         api.matmul(x, x, out=out)
-    with forward_ad.dual_level(), pytest.raises(ValueError, match="forward-mode"):
-        api.linear(forward_ad.make_dual(out, out), out)
-    with pytest.raises(RuntimeError, match="functorch transforms"):
-        torch.func.grad(lambda y: api.matmul(y, y).sum())(out)
+    with forward_ad.dual_level(), pytest.raises(NotImplementedError, match="forward-mode"):
+        api.internals.linear_op.operator(forward_ad.make_dual(out, out), out, None, None, False)
     for mode in (torch.no_grad, torch.inference_mode):
         with mode():
             assert torch.equal(api.matmul(x, x, out=torch.empty_like(out)), x @ x)

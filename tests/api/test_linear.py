@@ -1,12 +1,13 @@
 """`linear` without gradients."""
 
+import functools
 import math
 
 import pytest
 import torch
 
 from gemm_suite.triton_kernels.library import activations
-from tests.operands import ACTIVATIONS, DTYPES, assert_rounded_once, exact_linear
+from tests.operands import ACTIVATIONS, DTYPES, assert_rounded_once, exact_linear, kernels_in
 
 every_activation = pytest.mark.parametrize("activation", [None, *activations.ACTIVATIONS])
 
@@ -44,10 +45,58 @@ def test_activations_follow_torch_over_the_whole_range(api, activation):
 
 def test_is_one_launch(gpu_api):
     x, weight, bias = gpu_api.normal(2048, 256), gpu_api.normal(2048, 256), gpu_api.normal(2048)
+    residual = gpu_api.normal(2048, 2048)
     for trains in (False, True):
-        gpu_api.linear(x, weight.requires_grad_(trains), bias, activation="gelu")
-        with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
-            gpu_api.linear(x, weight, bias, activation="gelu")
-            torch.cuda.synchronize()
-        (kernel,) = (e.name for e in profile.events() if e.device_type.name == "CUDA")
-        assert kernel.startswith("gemm_")
+        weight.requires_grad_(trains)
+        for call in (
+            lambda: gpu_api.linear(x, weight, bias, activation="gelu"),
+            lambda: gpu_api.linear(x, weight, bias, residual=residual),
+        ):
+            (kernel,) = kernels_in(call)
+            assert kernel.startswith("gemm_")
+
+
+RESIDUALS = {
+    "whole": lambda x: x(3, 43, 264),
+    "a slice": lambda x: x(3, 43, 300)[..., 3:267],
+    "permuted": lambda x: x(264, 43, 3).permute(2, 1, 0),
+    "for each row of a batch": lambda x: x(43, 264),
+    "a column": lambda x: x(3, 43, 1),
+    "one number": lambda x: x(1)[0],
+}
+
+
+@pytest.mark.parametrize("activation", [None, "relu"])
+@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+@pytest.mark.parametrize("layout", RESIDUALS)
+def test_adds_any_residual_before_it_rounds(api, layout, dtype, activation):
+    integers = functools.partial(api.integers, dtype=dtype)
+    x, weight, bias = integers(3, 43, 72), integers(264, 72) * 8, integers(264)
+    residual = RESIDUALS[layout](integers)
+    result = api.linear(x, weight, bias, activation=activation, residual=residual)
+    assert torch.equal(result, (exact_linear(x, weight, bias, activation) + residual).to(dtype))
+
+
+@pytest.mark.parametrize("precision", ["tf32", "split"])
+def test_takes_a_precision(gpu_api, precision):
+    x, weight, residual = (gpu_api.normal(512, 512, dtype=torch.float32) for _ in range(3))
+    result = gpu_api.linear(x, weight, x[0], residual=residual, precision=precision)
+    exact = exact_linear(x, weight, x[0]) + residual
+    error = (result - exact).norm() / exact.norm()
+    assert 1e-4 < error < 4e-4 if precision == "tf32" else error < 1e-6
+
+
+@pytest.mark.parametrize(
+    ("options", "error", "cause"),
+    [
+        (lambda x: {"residual": x(8, 9)}, ValueError, r"residual must be \(8, 16\)"),
+        (lambda x: {"residual": x(2, 8, 16)}, ValueError, "or broadcast to that"),
+        (lambda x: {"residual": x(8, 16).float()}, ValueError, "residual must have one dtype"),
+        (lambda x: {"residual": 1.0}, TypeError, "residual must be a torch.Tensor"),
+        (lambda x: {"bias": x(16).float()}, ValueError, "bias must have one dtype"),
+        (lambda x: {"precision": "TF32"}, ValueError, "precision must be"),
+    ],
+)
+def test_a_bad_option_is_named(api, options, error, cause):
+    with pytest.raises(error, match=cause):
+        api.linear(api.normal(8, 32), api.normal(16, 32), **options(api.normal))

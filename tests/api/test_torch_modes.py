@@ -8,7 +8,7 @@ import torch
 from torch._dynamo.testing import CompileCounterWithBackend
 from torch.nn import functional
 
-from tests.operands import assert_exact, assert_near
+from tests.operands import assert_exact, assert_near, kernels_in
 
 
 @pytest.fixture(autouse=True)
@@ -38,6 +38,80 @@ def test_autocast_follows_the_dtype_of_each_region(gpu_api):
             for gradient, wanted in zip(actual, expected, strict=True):
                 assert gradient.dtype == torch.float32
                 assert_near(gradient.to(dtype), wanted)
+
+
+@pytest.mark.parametrize("compiles", [False, True])
+@pytest.mark.parametrize("residual_dtype", [torch.float32, torch.bfloat16], ids=str)
+def test_autocast_with_a_gate_and_a_residual(api, residual_dtype, compiles):
+    def ours(x, gate, up, down, bias):
+        hidden = api.gated_linear(x, gate, up)
+        return api.linear(hidden, down, bias, residual=x.to(residual_dtype))
+
+    def theirs(x, gate, up, down, bias):
+        hidden = functional.silu(functional.linear(x, gate)) * functional.linear(x, up)
+        return functional.linear(hidden, down, bias) + x.to(residual_dtype)
+
+    shapes = (2, 40, 64), (50, 64), (50, 64), (64, 50), (64,)
+    leaves = [(api.normal(*s, dtype=torch.float32) / 8).requires_grad_() for s in shapes]
+    model = torch.compile(ours, backend=compiler_for(api), fullgraph=True) if compiles else ours
+    with api.autocast():
+        results = model(*leaves), theirs(*leaves)
+    assert results[0].dtype == results[1].dtype == residual_dtype
+    assert_near(results[0].bfloat16(), results[1])
+    gradients = (torch.autograd.grad(y.float().square().sum(), leaves) for y in results)
+    for actual, expected in zip(*gradients, strict=True):
+        assert actual.dtype == torch.float32
+        assert_near(actual.bfloat16(), expected)
+
+
+def test_under_autocast_a_weights_gradient_is_not_rounded_and_has_a_derivative(api):
+    x, weight = (
+        api.integers(*s, dtype=torch.float32).requires_grad_() for s in ((900, 64), (8, 64))
+    )
+    grad = api.integers(900, 8) * 7 + 1
+    with api.autocast():
+        y = api.linear(x, weight)
+    assert torch.equal(torch.autograd.grad(y, weight, grad, True)[0], grad.float().T @ x)
+    (of_x,) = torch.autograd.grad(y, x, grad, create_graph=True)
+    assert_near(torch.autograd.grad(of_x.sum(), weight)[0].bfloat16(), grad.float().T @ (x * 0 + 1))
+
+
+def test_autocast_casts_a_weight_once_in_a_region(gpu_api):
+    x, weight = gpu_api.normal(64, 64), gpu_api.normal(64, 64, dtype=torch.float32, grad=True)
+
+    def region(calls):
+        with torch.autocast("cuda", torch.bfloat16):
+            return [gpu_api.linear(x, weight, weight[0]) for _ in range(calls)][-1]
+
+    assert sum(not name.startswith("gemm_") for name in kernels_in(lambda: region(3))) == 1
+    weight.data.zero_()
+    assert not region(1).any()
+
+
+@pytest.mark.parametrize("n", [64, 50])
+def test_a_compiled_backward_pass_matches_eager(api, n):
+    def model(x, weight, bias):
+        return api.linear(api.linear(x, weight, bias, activation="gelu_tanh"), weight.T).sin()
+
+    inputs = [(api.normal(*s) / 4).requires_grad_() for s in ((3, 100, 77), (n, 77), (n,))]
+    compiled = torch.compile(model, backend=compiler_for(api), fullgraph=True)
+    gradients = (torch.autograd.grad(f(*inputs).sum(), inputs) for f in (compiled, model))
+    for actual, expected in zip(*gradients, strict=True):
+        assert_near(actual, expected)
+
+
+def test_a_training_step_can_be_captured_the_first_time(gpu_api):
+    def step():
+        with torch.autocast("cuda", torch.bfloat16, cache_enabled=False):
+            y = gpu_api.linear(gpu_api.gated_linear(x, w, w * 2), w.T, w[0], residual=x)
+        return torch.autograd.grad(y.sum(), w)[0]
+
+    x, w = gpu_api.normal(1111, 136), gpu_api.normal(392, 136, dtype=torch.float32, grad=True)
+    with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+        captured = step()
+    x.normal_()
+    graph.replay()
+    assert torch.equal(captured, step())
 
 
 def test_compiles_once_for_all_sizes_and_matches_eager(api):
@@ -76,6 +150,9 @@ def test_the_operators_pass_opcheck(api):
         (ops.matmul_op.operator, (x, weight.detach().T.requires_grad_(), torch.float32, "ieee")),
         (ops.linear_op.operator, (x, weight, bias, "silu", True)),
         (ops.linear_op.operator, (x, weight, None, "relu", False)),
+        (ops.linear_op.operator, (x, weight, bias, "relu", True, bias.detach() * 2, "ieee")),
+        (ops.gated_linear_op.operator, (x, weight, weight, "silu", True, "ieee", None, None)),
+        (ops.through_activation_op.operator, (*api.normal(2, 9, 64), "gelu", torch.float32)),
         (ops.transpose_op.operator, (weight,)),
     ]:
         assert set(torch.library.opcheck(operator, arguments).values()) == {"SUCCESS"}

@@ -11,6 +11,7 @@ from tests.operands import (
     exact_linear,
     framed,
     framed_inputs,
+    integers,
 )
 from tests.routes import FUSING, ROUTES, run_by
 
@@ -44,3 +45,13 @@ def test_bias_and_activation(name, activation, keeps):
         assert_rounded_once(out, exact_linear(a, b.T, bias, activation), dtype)
         if keeps:
             assert_rounded_once(kept, exact_linear(a, b.T, bias), dtype)
+
+
+@pytest.mark.parametrize("name", FUSING)
+def test_up_and_residual(name):
+    dtype = supported_dtype(ROUTES[name].kernel)
+    for m, n, k in SHAPES:
+        a, b = framed_inputs(m, n, k, dtype, b_transposed=True)
+        out, up, residual = integers(3, m, n, dtype=dtype)
+        run_by(name, a, b, out.fill_(math.nan), None, "relu", up=up, residual=residual)
+        assert_rounded_once(out, exact_linear(a, b.T, None, "relu") * up + residual, dtype)

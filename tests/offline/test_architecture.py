@@ -9,12 +9,12 @@ import torch
 from gemm_suite.analysis.inspection.architectures import H100
 from gemm_suite.cuda.sources import Source
 from gemm_suite.registry.public import APIS, MODELLED
-from gemm_suite.registry.stages import STAGES, TRANSPOSES
+from gemm_suite.registry.stages import FUSED, STAGES, TRANSPOSES
 from gemm_suite.triton_kernels.core.plan import Config
 from gemm_suite.triton_kernels.core.problem import Operand, Problem
 from gemm_suite.triton_kernels.core.select.model import CostModel
 from tests.files import ROOT
-from tests.routes import FUSING, ROUTES, fused, why_not
+from tests.routes import FUSING, ROUTES, fused, gated, why_not
 
 TAUGHT_IN = {
     "setmaxnreg|warp_specialize\\(": "warp_specialized",
@@ -62,25 +62,39 @@ def test_a_lesson_holds_nothing_of_a_later_one_or_of_the_library(name, backend):
         assert not re.findall("|".join([LIBRARY_ONLY, *later]), text), file
 
 
-@pytest.mark.parametrize("part", ["bias", "activation", "preactivation"])
+@pytest.mark.parametrize("part", ["bias", "activation", "preactivation", "up", "residual"])
 def test_a_kernel_refuses_an_epilogue_that_it_does_not_apply(part):
     twins = [getattr(stage, backend) for stage in STAGES.values() for backend in APIS]
     for kernel in (*twins, *(route.kernel for route in ROUTES.values())):
-        problem = Problem.dense(256, 256, 256, kernel.dtypes[0])
+        problem = Problem.dense(256, 256, 256, kernel.dtypes[0], layout="nt")
+        problem = (
+            problem
+            if kernel.needs.takes_transposed_b
+            else Problem.dense(256, 256, 256, kernel.dtypes[0])
+        )
         problem = fused(
             problem,
             part == "bias",
             "relu" if part == "activation" else None,
-            part == "preactivation",
+            *(part == name for name in ("preactivation", "up", "residual")),
         )
         applies_it = any(kernel is ROUTES[name].kernel for name in FUSING)
         assert why_not(kernel, problem, H100) == (None if applies_it else f"fuses no {part}")
+        assert why_not(kernel, gated(problem), H100) == "fuses no gate"
 
 
-def test_an_activation_is_named_in_one_file_of_each_language():
+@pytest.mark.parametrize("backend", APIS)
+def test_the_fusing_lesson_takes_only_its_own_epilogue(backend):
+    kernel, problem = getattr(FUSED["fused_epilogue"], backend), Problem.dense(8, 8, 8, torch.half)
+    assert why_not(kernel, fused(problem, True, "gelu_tanh"), H100) is None
+    for other in (problem, fused(problem, True, "relu"), fused(problem, False, "gelu_tanh")):
+        assert "needs an epilogue of bias and activation" in why_not(kernel, other, H100)
+
+
+def test_an_activation_is_named_in_one_library_file_of_each_language():
     sources = [
         path
-        for folder in ("cuda_src", "triton_kernels", "gemm_suite")
+        for folder in ("cuda_src", "triton_kernels/library")
         for path in (ROOT / folder).rglob("*.*")
         if path.suffix in (".py", ".cu", ".cuh")
     ]

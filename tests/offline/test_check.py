@@ -1,5 +1,6 @@
 """The checker accepts honest rounding and rejects each way of being wrong."""
 
+import contextlib
 import math
 
 import pytest
@@ -79,9 +80,33 @@ def test_a_transpose_must_be_exact(dtype):
 
 def test_a_fused_layer_needs_both_its_bias_and_its_activation(dtype):
     (a, b), bias = operands(dtype, 64), torch.randn(40).to(dtype)
-    checker = ProductChecker(a, b, dtype, gelu_bias=bias)
+    checker = ProductChecker(a, b, dtype, check.bias_and_gelu(bias))
     gelu = torch.nn.GELU(approximate="tanh")
     assert checker.check(lambda out: out.copy_(gelu(product(a, b) + bias))) < 0.01
     for wrong in (product(a, b) + bias, gelu(product(a, b)), (product(a, b) + bias).relu()):
         with pytest.raises(WrongResult, match="should be"):
             checker.compare(wrong.to(dtype))
+
+
+def test_holds_a_gate_and_a_residual_to_their_formulas(dtype):
+    (a, b), residual = operands(dtype, 64), torch.randn(48, 40).to(dtype)
+    gate, up = product(a, b).to(dtype).float().chunk(2, dim=1)
+    silu = torch.nn.functional.silu
+    for finish, right, wrong in [
+        (check.swiglu, silu(gate) * up, silu(up) * gate),
+        (check.plus(residual), product(a, b).to(dtype) + residual, product(a, b)),
+    ]:
+        checker = ProductChecker(a, b, dtype, finish, rounds_twice=True)
+        checker.compare(right.to(dtype))
+        with pytest.raises(WrongResult):
+            checker.compare(wrong.to(dtype))
+
+
+def test_tf32_may_round_its_inputs_to_11_bits_and_no_fewer(dtype):
+    a, b = operands(torch.float32, 4096)
+    checker, rounded = (
+        ProductChecker(a, b, torch.float32, in_tf32=True),
+        product(a.to(dtype), b.to(dtype)),
+    )
+    with pytest.raises(WrongResult) if dtype == torch.bfloat16 else contextlib.nullcontext():
+        checker.compare(rounded)

@@ -13,11 +13,11 @@ from gemm_suite.analysis.inspection.compiling import compile_plan
 from gemm_suite.analysis.runs import PUBLIC_STAGES
 from gemm_suite.cuda.errors import CompileError
 from gemm_suite.cuda.sources import CUDA_SRC
-from gemm_suite.registry.stages import STAGES, TRANSPOSES
+from gemm_suite.registry.stages import FUSED, STAGES, TRANSPOSES
 from gemm_suite.triton_kernels.core.plan.needs import in_any_layout
 from gemm_suite.triton_kernels.core.problem import Problem
 from tests.marks import exhaustive, quick_among, quick_if
-from tests.routes import compile_for, why_not
+from tests.routes import compile_for, fused, why_not
 
 BACKENDS = ("cuda", "triton")
 QUICK = (
@@ -82,6 +82,14 @@ def test_a_transpose_does_too(name, backend, device):
     for dtype in (torch.float16, torch.float32):
         compiled = compile_for(getattr(stage, backend), transposition(dtype), device)
         assert_as_claimed(compiled, stage, backend, device)
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize("name", FUSED)
+def test_a_fusing_stage_does_too(name, backend):
+    problem = fused(cube(torch.bfloat16, b_transposed=True), True, "gelu_tanh")
+    compiled = compile_for(getattr(FUSED[name], backend), problem, H100)
+    assert_as_claimed(compiled, FUSED[name], backend, H100)
 
 
 def assert_as_claimed(compiled, stage, backend, device, stack_bytes=0):
@@ -174,7 +182,9 @@ def test_the_switches_of_the_last_fp32_stage_switch():
     assert set(thread_counts) == {"128", "64"}  # half and a quarter of 256
 
 
-@pytest.mark.parametrize(("folder", "stages"), [("gemm", STAGES), ("transpose", TRANSPOSES)])
+@pytest.mark.parametrize(
+    ("folder", "stages"), [("gemm", STAGES | FUSED), ("transpose", TRANSPOSES)]
+)
 def test_each_stage_is_one_cuda_file_one_triton_file_and_one_entry(folder, stages):
     stems = [stage.cuda.source.stem for stage in stages.values()]
     assert sorted(path.stem for path in CUDA_SRC.glob(f"{folder}/*.cu")) == stems

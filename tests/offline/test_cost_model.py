@@ -50,7 +50,7 @@ def test_every_candidate_fits_and_has_work(kernel, m, n, k, layout, alignment):
 @given(sizes, sizes, sizes)
 def test_partial_sums_stay_within_the_documented_workspace(backend, m, n, k):
     workspace = plan(backend, m, n, k).workspace
-    assert sum(x.allocate(torch.empty(0, device="meta")).nbytes for x in workspace) <= 2**26
+    assert sum(x.extent * x.dtype.itemsize for x in workspace) <= 2**26
 
 
 @pytest.mark.parametrize("backend", APIS)

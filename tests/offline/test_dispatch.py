@@ -9,9 +9,10 @@ import triton
 from gemm_suite.analysis.inspection.architectures import DEVICES, H100
 from gemm_suite.analysis.inspection.compiling import compile_plan
 from gemm_suite.registry.public import APIS
-from gemm_suite.triton_kernels.core.problem import Problem
+from gemm_suite.triton_kernels.core.functions.backward import gradient_of
+from gemm_suite.triton_kernels.core.problem import Epilogue, Operand, Problem
 from tests.marks import exhaustive, quick_among
-from tests.routes import FUSING, ROUTES, compile_for, fused, plan_by
+from tests.routes import FUSING, ROUTES, compile_for, fused, gated, plan_by
 
 TURING, AMPERE = DEVICES[:2]
 
@@ -53,9 +54,7 @@ def test_what_turing_lacks_is_named(backend):
 def test_each_gpu_gets_kernels_that_compile_and_fit(backend, device):
     kinds = [(torch.float16, "ieee"), (torch.float32, "ieee"), (torch.float32, "tf32")]
     for dtype, precision in kinds[:2] if device == TURING else kinds:
-        plan = select(
-            backend, (4096, 4096, 4096), dtype, device, precision, bias=precision == "ieee"
-        )
+        plan = select(backend, (4096, 4096, 4096), dtype, device, precision, bias=True)
         assert compile_plan(plan).dynamic_shared_bytes <= device.shared_bytes
     transposition = Problem.transposition(4096, 4096, torch.float16)
     assert compile_for(APIS[backend].library.transpose, transposition, device).cubin
@@ -73,12 +72,36 @@ def test_every_route_compiles_in_its_most_demanding_forms(name):
         assert (".tf32" in compiled.ptx) == ("tf32" in ROUTES[name].precisions)
 
 
+@pytest.mark.parametrize("form", quick_among(["gated", "residual", "tf32"], "gated"))
+@pytest.mark.parametrize("backend", APIS)
+def test_the_large_fused_and_tf32_kernels_keep_wgmma_in_flight_and_spill_nothing(backend, form):
+    cube = Problem.dense(
+        4096, 4096, 4096, torch.float32 if form == "tf32" else torch.half, layout="nt"
+    )
+    problem = {"gated": gated(cube), "residual": fused(cube, residual=True), "tf32": cube}[form]
+    compiled = compile_plan(APIS[backend].library.select(problem, H100, "tf32"))
+    assert re.search(r"DEPBAR\.LE gsb0, 0x[12]", compiled.sass)
+    assert compiled.resources["gemm_fitted_tiles"]["STACK"] == 0
+    assert compiled.uses("wgmma*tf32") == (form == "tf32")
+    assert not compiled.uses("ld.global")  # the residual comes by the TMA
+
+
+@pytest.mark.parametrize("device", quick_among(DEVICES, H100), ids=lambda device: device.arch)
+@pytest.mark.parametrize("backend", APIS)
+def test_an_epilogues_gradient_compiles_for_each_gpu(backend, device):
+    library, grad = APIS[backend].library, Operand.dense("grad", torch.half, 4096, 1001)
+    epilogue = Epilogue(None, "gelu", grad.named("preactivation"), grad.named("up"))
+    plan = library.plan(library.epilogue_gradient, gradient_of(epilogue, grad, torch.half), device)
+    assert len(plan.calls()) == 2
+    assert compile_plan(plan).uses("ex2")
+
+
 @pytest.mark.parametrize(
     "name", quick_among([name for name in ROUTES if name.startswith("triton")], "triton.split_k")
 )
 def test_a_users_compile_hook_can_be_told_of_every_triton_kernel(name, monkeypatch):
     kernel, told = ROUTES[name].kernel, []
-    plan = kernel.plan(Problem.dense(4096, 4096, 4096, kernel.dtypes[0]), H100)
+    plan = plan_by(name, Problem.dense(4096, 4096, 4096, kernel.dtypes[0]), H100)
     monkeypatch.setattr(triton.knobs.runtime, "jit_cache_hook", lambda fn, **_: told.append(fn))
     for call in plan.calls():
         call.function.device_caches.clear()

@@ -13,6 +13,7 @@ from gemm_suite.analysis.inspection.architectures import H100
 from gemm_suite.analysis.inspection.compiling import _StandInDriver
 from gemm_suite.triton_kernels import explain, linear, matmul, releases
 from gemm_suite.triton_kernels.api import API
+from gemm_suite.triton_kernels.core.launch import Launch
 from gemm_suite.triton_kernels.core.plan import Plan
 from gemm_suite.triton_kernels.library.fitted_tiles import gemm_fitted_tiles
 from gemm_suite.triton_kernels.runtime import TritonCall
@@ -48,7 +49,12 @@ def launched(monkeypatch):
     names = []
     pretend_the_cpu_is_a_gpu(monkeypatch)
     monkeypatch.setattr(triton.runtime.driver, "_active", _StandInDriver(H100))
-    monkeypatch.setattr(Plan, "launch", lambda plan, device: names.append(plan.kernel.name))
+
+    def launch(plan, device, results):
+        names.append(plan.kernel.name)
+        return Launch([], results, [], device)
+
+    monkeypatch.setattr(Plan, "launch", launch)
     monkeypatch.setattr(releases, "_failures", {})
     monkeypatch.setattr(releases, "_built", set())
     monkeypatch.setitem(vars(API.library), "_warned_of", set())

@@ -72,7 +72,8 @@ def test_a_profiler_sees_the_same_launch(with_driver):
 
 def launch_route(name):
     dtype = ROUTES[name].kernel.dtypes[0]
-    plan = plan_by(name, product_of(*operands(dtype).values()), H100)
+    a, b, out = operands(dtype).values()
+    plan = plan_by(name, product_of(a, b.T if "tf32" in name else b, out), H100)
     launch, calls = plan.launch(CPU), plan.calls()
     for tensors in (operands(dtype), operands(dtype)):
         launch.run(tensors)

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, Self
 
 import torch
 
@@ -14,6 +14,7 @@ Tensors = Mapping[str, Any]
 # torch's Python layer over these would cost as much as the launch. Its CPU builds lack them.
 current_device: Any = getattr(torch._C, "_cuda_getDevice", None)
 raw_stream: Any = getattr(torch._C, "_cuda_getCurrentRawStream", None)
+empty_strided = vars(torch._C._dynamo.guards)["_empty_strided_cuda"]  # as Inductor allocates
 
 loading = threading.Lock()  # Triton's loader is not safe to enter twice
 
@@ -44,11 +45,35 @@ class Copy(NamedTuple):
     original: Operand
     temporary: Operand
 
-    def view(self, tensors: Tensors) -> Any:
-        """The temporary, in a shape that torch can copy the original to and from."""
-        x, original = self.temporary, tensors[self.original.name]
-        matrix = tensors[x.name].as_strided((x.rows, x.cols), x.strides)
-        return matrix.view(*original.shape[:-1], x.cols)
+    def views(self, tensors: Tensors) -> tuple[Any, Any]:
+        """The original and the temporary, in shapes that torch can copy between."""
+        (x, temporary), original = self, tensors[self.original.tensor]
+        matrix = tensors[temporary.name].as_strided((x.rows, x.cols), temporary.strides)
+        if x.pitch:
+            return original.as_strided((x.rows, x.cols), x.strides), matrix
+        matrix = matrix if x.name == x.tensor else matrix.T
+        rows = (tensors["out"] if x.name == "residual" else original).shape[:-1]
+        return original, matrix.view(*rows, matrix.shape[1])  # a bias or residual is broadcast
+
+
+class Allocation(NamedTuple):
+    name: str
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    dtype: torch.dtype
+    zeroed: bool = False
+
+    @classmethod
+    def flat(cls, x: Operand) -> Self:
+        return cls(x.name, (x.extent,), (1,), x.dtype, x.starts_as_zeros)
+
+    @classmethod
+    def of(cls, x: Operand, shape: Sequence[int]) -> Self:
+        """In a shape whose last dimension is the columns, and whose others make the rows."""
+        strides = [1, x.pitch if x.rows > 1 else x.cols]
+        for size in shape[-2:0:-1]:
+            strides.append(strides[-1] * size)
+        return cls(x.name, tuple(shape), tuple(reversed(strides[: len(shape)])), x.dtype)
 
 
 class Launch:
@@ -57,35 +82,53 @@ class Launch:
     def __init__(
         self,
         calls: Sequence[KernelCall],
-        temporaries: Sequence[Operand],
+        allocations: Sequence[Allocation],
         copies: Sequence[Copy],
         device: torch.device,
     ) -> None:
         """`copies` are those that torch makes."""
         with primary_context(device), loading:
             bindings = [call.bind() for call in calls]
-        self._setters = [setter for binding in bindings for setter in binding.setters]
+        self._setters = [
+            (name.removesuffix(".T"), setter) for each in bindings for name, setter in each.setters
+        ]
         self._starts = [binding.start for binding in bindings]
-        self._temporaries, self.copies, self._index = temporaries, copies, device.index
+        self._allocations: list[Any] = [tuple(x) for x in allocations]
+        self._copies_in = [copy for copy in copies if copy.original.name != "out"]
+        self._copies_out = [copy for copy in copies if copy.original.name == "out"]
+        self._index = device.index
 
-    def run(self, tensors: dict[str, Any]) -> None:
+    def run(self, tensors: dict[str, Any]) -> dict[str, Any]:
+        """Returns `tensors` with the allocations. They are new, so streams cannot race for them."""
         if current_device() != self._index:
             with torch.cuda.device(self._index):
                 return self.run(tensors)
-        if self._temporaries:
-            self._stage(tensors)
+        for name, shape, strides, dtype, zeroed in self._allocations:
+            tensors[name] = x = empty_strided(shape, strides, dtype)
+            if zeroed:
+                x.zero_()
+        for copy in self._copies_in:
+            original, temporary = copy.views(tensors)
+            temporary.copy_(original)
         for name, set_address in self._setters:
             set_address(tensors[name].data_ptr())
         stream = raw_stream(self._index)
         for start in self._starts:
             start(stream)
-        for copy in self.copies:
-            if copy.original.name == "out":
-                tensors["out"].copy_(copy.view(tensors))
+        for copy in self._copies_out:
+            original, temporary = copy.views(tensors)
+            original.copy_(temporary)
+        return tensors
 
-    def _stage(self, tensors: dict[str, Any]) -> None:
-        for operand in self._temporaries:  # anew, so that streams cannot race for them
-            tensors[operand.name] = operand.allocate(tensors["out"])
-        for copy in self.copies:
-            if copy.original.name != "out":
-                copy.view(tensors).copy_(tensors[copy.original.name])
+
+Run = Callable[[dict[str, Any]], dict[str, Any]]
+"""Only allocates and launches, as `Launch.run` does."""
+
+
+def in_turn(launches: Sequence[Launch]) -> Run:
+    def run(tensors: dict[str, Any]) -> dict[str, Any]:
+        for launch in launches:
+            launch.run(tensors)
+        return tensors
+
+    return run

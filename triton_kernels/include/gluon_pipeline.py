@@ -17,9 +17,9 @@ def swizzled_descriptor(x: Any, *sizes: list[int], **cluster: object) -> object:
 
 
 @gluon.constexpr_function
-def wgmma_layout(width: int, warps: int = 4) -> gl.NVMMADistributedLayout:
-    """Of accumulators that many columns wide. Each warp owns 16 rows."""
-    return gl.NVMMADistributedLayout([3, 0], [warps, 1], [16, width, 16])
+def wgmma_layout(width: int, warps: int = 4, bits: int = 16) -> gl.NVMMADistributedLayout:
+    """Of accumulators that many columns wide, for inputs of so many bits. A warp owns 16 rows."""
+    return gl.NVMMADistributedLayout([3, 0], [warps, 1], [16, width, 256 // bits])
 
 
 @gluon.jit

@@ -13,6 +13,8 @@ from ..core.problem import Operand
 
 Make = Callable[[Any, list[int], list[int], list[int]], object]
 
+_FLOAT32, _TFLOAT32 = 7, 11  # of the driver's CUtensorMapDataType
+
 
 @dataclass(frozen=True)
 class Descriptor:
@@ -26,6 +28,14 @@ class Descriptor:
         x = self.operand
         box = self.box[::-1] if x.transposed else self.box
         return self.make(data, list(x.stored_shape), [x.pitch, 1], list(box))
+
+
+def round_to_tf32(boxes: list[dict[str, Any]]) -> None:
+    """Changes a compiled kernel's record of its descriptors: Triton 3.6 has no option for this."""
+    for box in boxes:
+        if box["elem_type"] not in (_FLOAT32, _TFLOAT32):
+            raise TypeError("its descriptors cannot be told to round to TF32")
+        box["elem_type"] = _TFLOAT32
 
 
 def slab_descriptors(plan: Plan, make: Make = TensorDescriptor) -> tuple[Descriptor, Descriptor]:

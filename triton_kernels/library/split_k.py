@@ -1,4 +1,4 @@
-"""16-bit inputs on Hopper, with few tiles: split-K through a workspace, with PDL.
+"""16-bit or TF32 on Hopper, with few tiles: split-K through a workspace, with PDL.
 
 The reduction applies the epilogue. With swapped operands and a single split, there is none.
 """

@@ -10,7 +10,7 @@ from ..include.chunks import CHUNK_ROWS, ready_to_store
 from ..include.gluon_pipeline import advance, wgmma_layout
 from ..include.matrix import store_at
 from .activations import activate
-from .epilogue import Epilogue, bias_at, laid_out_like
+from .epilogue import Epilogue, bias_at, combine, laid_out_like
 
 
 @gluon.jit
@@ -27,38 +27,51 @@ def finish_chunk(
     turn: gl.tensor,
     place: gl.tuple,
     CHUNK: gl.constexpr,
-    acc: gl.tensor,
+    accs: gl.tuple,
     ALIGNED_OUTPUT: gl.constexpr,
 ) -> gl.tensor:
-    """`turn` is the buffer to use. Returns the next."""
-    c_map, preactivation_map, buffers = stores
+    """Of the product's accumulators, or of the gate's and `up`'s. `turn` is the buffer to use.
+    Returns the next.
+    """
+    maps, buffers = stores
     top, left, bias = place
     top += CHUNK * CHUNK_ROWS
+    acc = accs[0]
+    LAYOUT: gl.constexpr = acc.type.layout
     if c.bias is not None:
-        acc += gl.convert_layout(bias, gl.SliceLayout(1, acc.type.layout))[:, None]
-
-    if c_map is None:
-        if c.preactivation is not None:
-            _store(c, c.preactivation, top, left, acc, ALIGNED_OUTPUT)
-        _store(c, c.data, top, left, activate(acc, c.activation), ALIGNED_OUTPUT)
+        acc += gl.convert_layout(bias, gl.SliceLayout(1, LAYOUT))[:, None]
+    where = buffers, top, left
+    if c.preactivation is not None:
+        turn = _store(c, c.preactivation, maps[1], where, turn, acc, ALIGNED_OUTPUT)
+    acc = activate(acc, c.activation)
+    if len(accs) == 2:
+        if c.up is not None:
+            turn = _store(c, c.up, maps[2], where, turn, accs[1], ALIGNED_OUTPUT)
+        acc *= accs[1]
     else:
-        if preactivation_map is not None:
-            turn = _store_by_tma(preactivation_map, buffers, turn, top, left, acc)
-        turn = _store_by_tma(c_map, buffers, turn, top, left, activate(acc, c.activation))
-    return turn
+        rows = top + gl.arange(0, acc.shape[1], gl.SliceLayout(0, LAYOUT))
+        cols = left + gl.arange(0, 64, gl.SliceLayout(1, LAYOUT))
+        acc = combine(c, rows[None, :], cols[:, None], acc)
+    return _store(c, c.data, maps[0], where, turn, acc, ALIGNED_OUTPUT)
 
 
 @gluon.jit
 def _store(
     c: Epilogue,
     data: gl.tensor,
-    top: gl.tensor,
-    left: gl.tensor,
+    tensor_map: tma.tensor_descriptor,
+    where: gl.tuple,
+    turn: gl.tensor,
     acc: gl.tensor,
     ALIGNED: gl.constexpr,
-) -> None:
-    rows, cols, values = ready_to_store(acc, top, left, data.dtype.element_ty, ALIGNED)
-    store_at(laid_out_like(c, data, ALIGNED), rows, cols, values)
+) -> gl.tensor:
+    buffers, top, left = where
+    if tensor_map is None:
+        rows, cols, values = ready_to_store(acc, top, left, data.dtype.element_ty, ALIGNED)
+        store_at(laid_out_like(c, data, ALIGNED), rows, cols, values)
+    else:
+        turn = _store_by_tma(tensor_map, buffers, turn, top, left, acc)
+    return turn
 
 
 @gluon.jit

@@ -1,4 +1,5 @@
-"""`precision="tf32"`: the swizzled-order stage, with fp32 slabs that are rounded to TF32.
+"""`precision="tf32"` off Hopper, and where making both operands K-major for the TMA would not pay:
+the swizzled-order stage, with fp32 slabs that are rounded to TF32.
 
 Inputs: fp32, rows aligned to 16 bytes, A and B row-major or transposed. sm_80 and later.
 """
@@ -9,9 +10,10 @@ import triton.language as tl
 from ..core.plan import Config, needs
 from ..core.problem import Device, Problem
 from ..core.select.heuristics import best_fit
-from ..include.matrix import Matrix, load_tile, store_tile
+from ..include.matrix import Matrix, load_tile
 from ..include.tile_order import grouped_order
 from ..runtime import triton_kernel
+from .epilogue import Epilogue, finish, fused_matrices
 
 
 @triton.jit
@@ -24,7 +26,7 @@ def _rounded(x: tl.tensor) -> tl.tensor:
 def gemm_tf32(
     a: Matrix,
     b: Matrix,
-    c: Matrix,
+    c: Epilogue,
     BM: tl.constexpr,
     BN: tl.constexpr,
     BK: tl.constexpr,
@@ -48,7 +50,7 @@ def gemm_tf32(
         else:
             first, second = load_tile(a, rows, ks), _load_in_fours(b, k, cols, BK)
         acc = tl.dot(_rounded(first), _rounded(second), acc, input_precision="tf32")
-    store_tile(c, rows, cols, acc.T if SWAPPED else acc)
+    finish(c, rows[:, None], cols[None, :], acc.T if SWAPPED else acc)
 
 
 @triton.jit
@@ -71,4 +73,6 @@ def choose_config(problem: Problem, device: Device) -> Config:
     return best_fit(large, Config(64, 64, 32, warps=4, stages=3, group_m=8))(problem, device)
 
 
-TF32 = triton_kernel(gemm_tf32, needs.in_any_layout(needs.FP32_CP_ASYNC), choose_config)
+TF32 = triton_kernel(
+    gemm_tf32, needs.fusing(needs.in_any_layout(needs.FP32_CP_ASYNC)), choose_config, fused_matrices
+)

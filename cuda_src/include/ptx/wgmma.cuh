@@ -61,40 +61,52 @@ __device__ void wgmma_finish(float (&acc)[COUNT]) {
   for (float& value : acc) asm volatile("" : "+f"(value)::"memory");
 }
 
-// Operand COUNT is the first after the accumulators, and the last five arguments are the others.
+// What follows the operands: the signs of A and of B, and whether their rows run along M or N.
+template <class T, bool A_ALONG_M, bool B_ALONG_N>
+struct WgmmaOptions {
+  static_assert(sizeof(T) == 2, "wgmma transposes only 16-bit operands");
+  static constexpr char text[] = {'1', ',', '1', ',', '0' + A_ALONG_M, ',', '0' + B_ALONG_N, 0};
+};
+
+template <>
+struct WgmmaOptions<float, false, false> {
+  static constexpr char text[] = "1,1";
+};
+
+// Operand COUNT is the first after the accumulators, and the last four arguments are the others.
 // clang-format off
-#define WGMMA(N, COUNT, B, ACCUMULATE, TYPE, A_ALONG_M, B_ALONG_N)                   \
-  if constexpr (REGISTERS == COUNT)                                                  \
-    asm volatile(                                                                    \
-        "{\n"                                                                        \
-        "  .reg .pred accumulate;\n"                                                 \
-        "  setp.ne.b32 accumulate, %" #ACCUMULATE ", 0;\n"                           \
-        "  wgmma.mma_async.sync.aligned.m64n" #N "k16.f32.%" #TYPE ".%" #TYPE        \
-        "  {" WGMMA_NAMES_##COUNT "}, %" #COUNT ", %" #B ", accumulate, 1, 1, "      \
-        "  %" #A_ALONG_M ", %" #B_ALONG_N ";\n}"                                     \
-        : WGMMA_ACC_##COUNT                                                          \
-        : "l"(a.bits()), "l"(b.bits()), "r"(int(accumulate)), "C"(PtxType<T>::name), \
-          "n"(int(A_ROWS_ALONG_M)), "n"(int(B_ROWS_ALONG_N)))
+#define WGMMA(N, COUNT, B, ACCUMULATE, TYPES, OPTIONS)                                \
+  if constexpr (REGISTERS == COUNT)                                                   \
+    asm volatile(                                                                     \
+        "{\n"                                                                         \
+        "  .reg .pred accumulate;\n"                                                  \
+        "  setp.ne.b32 accumulate, %" #ACCUMULATE ", 0;\n"                            \
+        "  wgmma.mma_async.sync.aligned.m64n" #N "%" #TYPES                           \
+        "  {" WGMMA_NAMES_##COUNT "}, %" #COUNT ", %" #B ", accumulate, %" #OPTIONS   \
+        ";\n}"                                                                        \
+        : WGMMA_ACC_##COUNT                                                           \
+        : "l"(a.bits()), "l"(b.bits()), "r"(int(accumulate)), "C"(PtxType<T>::wgmma), \
+          "C"(WgmmaOptions<T, A_ROWS_ALONG_M, B_ROWS_ALONG_N>::text))
 // clang-format on
 
 // acc = a @ b, plus acc if `accumulate`. N is twice REGISTERS.
 template <class T, bool A_ROWS_ALONG_M, bool B_ROWS_ALONG_N, int REGISTERS>
 __device__ void wgmma(float (&acc)[REGISTERS], WgmmaOperand a, WgmmaOperand b, bool accumulate) {
   static_assert(REGISTERS % 8 == 0 && REGISTERS <= 128, "wgmma's N must be 16, 32, ... or 256");
-  WGMMA(16, 8, 9, 10, 11, 12, 13);
-  WGMMA(32, 16, 17, 18, 19, 20, 21);
-  WGMMA(48, 24, 25, 26, 27, 28, 29);
-  WGMMA(64, 32, 33, 34, 35, 36, 37);
-  WGMMA(80, 40, 41, 42, 43, 44, 45);
-  WGMMA(96, 48, 49, 50, 51, 52, 53);
-  WGMMA(112, 56, 57, 58, 59, 60, 61);
-  WGMMA(128, 64, 65, 66, 67, 68, 69);
-  WGMMA(144, 72, 73, 74, 75, 76, 77);
-  WGMMA(160, 80, 81, 82, 83, 84, 85);
-  WGMMA(176, 88, 89, 90, 91, 92, 93);
-  WGMMA(192, 96, 97, 98, 99, 100, 101);
-  WGMMA(208, 104, 105, 106, 107, 108, 109);
-  WGMMA(224, 112, 113, 114, 115, 116, 117);
-  WGMMA(240, 120, 121, 122, 123, 124, 125);
-  WGMMA(256, 128, 129, 130, 131, 132, 133);
+  WGMMA(16, 8, 9, 10, 11, 12);
+  WGMMA(32, 16, 17, 18, 19, 20);
+  WGMMA(48, 24, 25, 26, 27, 28);
+  WGMMA(64, 32, 33, 34, 35, 36);
+  WGMMA(80, 40, 41, 42, 43, 44);
+  WGMMA(96, 48, 49, 50, 51, 52);
+  WGMMA(112, 56, 57, 58, 59, 60);
+  WGMMA(128, 64, 65, 66, 67, 68);
+  WGMMA(144, 72, 73, 74, 75, 76);
+  WGMMA(160, 80, 81, 82, 83, 84);
+  WGMMA(176, 88, 89, 90, 91, 92);
+  WGMMA(192, 96, 97, 98, 99, 100);
+  WGMMA(208, 104, 105, 106, 107, 108);
+  WGMMA(224, 112, 113, 114, 115, 116);
+  WGMMA(240, 120, 121, 122, 123, 124);
+  WGMMA(256, 128, 129, 130, 131, 132);
 }

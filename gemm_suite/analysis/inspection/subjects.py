@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import torch
 
+from gemm_suite.registry.fused import with_bias_and_gelu
 from gemm_suite.registry.public import APIS
 from gemm_suite.registry.stage import Stage
-from gemm_suite.registry.stages import STAGES, TRANSPOSES
+from gemm_suite.registry.stages import FUSED, STAGES, TRANSPOSES
 from gemm_suite.triton_kernels.core.plan import Kernel, Plan
 from gemm_suite.triton_kernels.core.problem import DTYPE_NAMES, Device, Problem
 
@@ -26,7 +27,7 @@ class Subject:
 
     @property
     def op(self) -> str:
-        return "transpose" if len(self.shape) == 2 else "matmul"
+        return "transpose" if len(self.shape) == 2 else "linear" if self.name in FUSED else "matmul"
 
     @property
     def stage(self) -> Stage | None:
@@ -34,7 +35,8 @@ class Subject:
 
     @property
     def layout(self) -> str:
-        return "transpose" if self.op == "transpose" else default_layout(DTYPE_NAMES[self.dtype])
+        fixed = {"transpose": "transpose", "linear": "gelu_tanh"}
+        return fixed.get(self.op) or default_layout(DTYPE_NAMES[self.dtype])
 
     @property
     def title(self) -> str:
@@ -42,11 +44,12 @@ class Subject:
 
     def plan(self, backend: str, device: Device) -> Plan:
         m, n, *k = self.shape
-        problem = (
-            Problem.dense(m, n, k[0], self.dtype, layout=self.layout)
-            if k
-            else Problem.transposition(m, n, self.dtype)
-        )
+        if self.op == "transpose":
+            problem = Problem.transposition(m, n, self.dtype)
+        elif self.op == "linear":
+            problem = with_bias_and_gelu(Problem.dense(m, n, k[0], self.dtype, layout="nt"))
+        else:
+            problem = Problem.dense(m, n, k[0], self.dtype, layout=self.layout)
         if not self.stage:
             return APIS[backend].library.select(problem, device)
         twin: Kernel = getattr(self.stage, backend)
@@ -68,7 +71,7 @@ def find_subject(
 
 def find_stage(name: str, transpose: bool) -> Stage | None:
     """None for the library."""
-    stages = TRANSPOSES if transpose else {**STAGES, _LIBRARY: None}
+    stages = TRANSPOSES if transpose else {**STAGES, **FUSED, _LIBRARY: None}
     if name in stages:
         return stages[name]
     if name in TRANSPOSES:

@@ -5,11 +5,11 @@ import sys
 import torch
 
 from gemm_suite.analysis.inspection.subjects import Subject
-from gemm_suite.registry.contenders import kernels
+from gemm_suite.registry.contenders import FUSED_ROWS, kernels
 from gemm_suite.triton_kernels.core.problem import DTYPE_NAMES
 
 from ..dtypes import parse_dtype
-from ..jobs import Job, Product, Transposition
+from ..jobs import Job, Linear, Product, Transposition
 from ..workload import Workload
 
 
@@ -18,6 +18,8 @@ def job_of(subject: Subject) -> Job:
         rows, cols = subject.shape
         return Transposition((rows, cols), subject.dtype)
     m, n, k = subject.shape
+    if subject.op == "linear":
+        return Linear((m, n, k), subject.dtype)
     return Product((m, n, k), subject.dtype, subject.layout)
 
 
@@ -28,12 +30,12 @@ def command(backend: str, subject: Subject) -> list[str]:
 
 def main(name: str, backend: str, dtype_name: str, *sizes: str) -> None:
     job = job_of(Subject(name, parse_dtype(dtype_name), tuple(map(int, sizes))))
-    kernel = next(k for k in kernels() if (k.op, k.stage, k.backend) == (job.op, name, backend))
+    rows = *kernels(), *FUSED_ROWS
+    kernel = next(k for k in rows if (k.op, k.stage, k.backend) == (job.op, name, backend))
     inputs, out = Workload(job.problem, torch.device("cuda", torch.cuda.current_device())).operands(
         0
     )
-    checker, _ = job.checkers(inputs)
-    checker.check(lambda guarded: kernel(*inputs, out=guarded))
+    job.checker(inputs, kernel).check(lambda guarded: kernel(*inputs, out=guarded))
     with torch.cuda.profiler.profile():
         kernel(*inputs, out=out)
         torch.cuda.synchronize()

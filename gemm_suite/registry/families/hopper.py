@@ -123,3 +123,17 @@ LADDER = (
         cuda_ptx=_SPLIT_PRECISION,
     ),
 )
+
+FUSED = (
+    Stage(
+        _cuda(
+            "s28_fused_epilogue",
+            needs.BIAS_AND_GELU,
+            calls.with_bias,
+            schedules.persistent,
+            choose=_LOW,
+        ),
+        cuda_ptx=replace(_SWAPPED, has=(*_SWAPPED.has, "ld.global", "ex2.approx")),
+        triton_note="Plain Triton: the compiler pipelines across tiles, with no producer warp.",
+    ),
+)

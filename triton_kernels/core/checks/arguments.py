@@ -31,8 +31,7 @@ def check_matmul(a: Tensor, b: Tensor, out: Tensor | None, out_dtype: Any, preci
         raise ValueError(f"a must be (..., K) and b must be (K, N), got {_shapes(a, b)}{batched}")
     if a.shape[-1] != b.shape[0]:
         raise ValueError(f"K differs: a is {_shapes(a)} and b is {_shapes(b)}")
-    if precision not in ("ieee", "tf32", "split"):
-        raise ValueError(f"precision must be 'ieee', 'tf32' or 'split', got {precision!r}")
+    _require_precision(precision)
     if out is not None:
         _require_shape(out, (*a.shape[:-1], b.shape[1]))
         if out_dtype not in (None, out.dtype):
@@ -43,15 +42,46 @@ def check_matmul(a: Tensor, b: Tensor, out: Tensor | None, out_dtype: Any, preci
     _require_one_dtype(a=a, b=b)
 
 
-def check_linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> None:
-    _require_tensors(x=x, weight=weight, bias=bias)
+def check_linear(
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor | None,
+    residual: Tensor | None,
+    precision: str,
+    takes_fp32_bias: bool,
+) -> None:
+    _require_tensors(x=x, weight=weight, bias=bias, residual=residual)
     if x.ndim < 1 or weight.ndim != 2:
         raise ValueError(f"x must be (..., K) and weight must be (N, K), got {_shapes(x, weight)}")
     if x.shape[-1] != weight.shape[1]:
         raise ValueError(f"K differs: x is {_shapes(x)} and weight is {_shapes(weight)}")
     if bias is not None and bias.shape not in (weight.shape[:1], (1,), ()):
         raise ValueError(f"bias must be ({weight.shape[0]},) or one number, got {_shapes(bias)}")
-    _require_one_dtype(x=x, weight=weight, bias=bias)
+    _require_precision(precision)
+    if residual is not None:
+        check_residual(residual, (*x.shape[:-1], weight.shape[0]))
+    is_rounded_later = takes_fp32_bias and bias is not None and bias.dtype == torch.float32
+    _require_one_dtype(
+        x=x, weight=weight, bias=None if is_rounded_later else bias, residual=residual
+    )
+
+
+def check_residual(residual: Tensor, shape: Sequence[int]) -> None:
+    sizes = zip(reversed(residual.shape), reversed(shape), strict=False)
+    if residual.ndim > len(shape) or any(own != size and own != 1 for own, size in sizes):
+        raise ValueError(
+            f"residual must be {tuple(shape)} like the result, or broadcast to that, "
+            f"got {_shapes(residual)}"
+        )
+
+
+def check_gated_linear(x: Tensor, gate_weight: Tensor, up_weight: Tensor, precision: str) -> None:
+    _require_tensors(x=x, gate_weight=gate_weight, up_weight=up_weight)
+    if gate_weight.shape != up_weight.shape:
+        found = _shapes(gate_weight, up_weight)
+        raise ValueError(f"gate_weight and up_weight must have one shape, got {found}")
+    _require_one_dtype(x=x, gate_weight=gate_weight, up_weight=up_weight)
+    check_linear(x, gate_weight, None, None, precision, False)
 
 
 def check_transpose(x: Tensor, out: Tensor | None) -> None:
@@ -75,19 +105,27 @@ def device_for(inputs: Sequence[Tensor], out: Tensor | None) -> Device:
 
 def _require_tensors(**operands: object) -> None:
     for name, x in operands.items():
-        if x is None and name in ("out", "bias"):
+        if x is None and name in ("out", "bias", "residual"):
             continue
         if not isinstance(x, Tensor):
             raise TypeError(f"{name} must be a torch.Tensor, got {type(x).__name__}")
         if x.is_nested or x.layout != torch.strided:
             kind = "a nested one" if x.is_nested else x.layout
             raise TypeError(f"{name} must be a dense tensor, got {kind}")
+    tensors: list[Any] = [x for x in operands.values() if x is not None]
+    if any(x.is_meta for x in tensors):  # the operators would take these for a tracer's
+        _require_one_gpu(tensors)
 
 
 def _require_one_gpu(tensors: Sequence[Tensor]) -> None:
     if not all(x.is_cuda and x.device == tensors[0].device for x in tensors):
         devices = ", ".join(str(x.device) for x in tensors)
         raise ValueError(f"all tensors must be on one CUDA device, got {devices}")
+
+
+def _require_precision(precision: str) -> None:
+    if precision not in ("ieee", "tf32", "split"):
+        raise ValueError(f"precision must be 'ieee', 'tf32' or 'split', got {precision!r}")
 
 
 def _require_shape(out: Tensor, shape: tuple[int, ...]) -> None:

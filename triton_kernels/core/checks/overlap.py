@@ -1,9 +1,12 @@
 """Whether two tensors share memory."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import torch
 from torch.autograd.graph import increment_version
+
+from ..launch import Run
 
 
 def require_apart(inputs: Sequence[torch.Tensor], out: torch.Tensor) -> None:
@@ -13,17 +16,19 @@ def require_apart(inputs: Sequence[torch.Tensor], out: torch.Tensor) -> None:
         raise ValueError("out is broadcast, so its elements overlap each other")
 
 
-def output_guard(inputs: Sequence[torch.Tensor], out: torch.Tensor) -> Callable[..., None]:
-    """What must be done for a caller's `out` on every call, because it depends on addresses."""
-    spans, out_span = [span(x) for x in inputs], span(out)
+def guarded(run: Run, inputs: Mapping[str, torch.Tensor], out: torch.Tensor) -> Run:
+    """Adds what must be done for a caller's `out` on every call, as it depends on addresses."""
+    spans, out_span = [(name, span(x)) for name, x in inputs.items()], span(out)
 
-    def guard(inputs: Sequence[torch.Tensor], out: torch.Tensor) -> None:
-        for x, size in zip(inputs, spans, strict=True):
-            if -out_span < out.data_ptr() - x.data_ptr() < size:
-                require_apart(inputs, out)
+    def guarded_run(tensors: dict[str, Any]) -> dict[str, Any]:
+        out = tensors["out"]
+        for name, size in spans:
+            if -out_span < out.data_ptr() - tensors[name].data_ptr() < size:
+                require_apart([tensors[name]], out)
         increment_version(out)  # or autograd would not notice that a saved tensor has changed
+        return run(tensors)
 
-    return guard
+    return guarded_run
 
 
 def may_overlap(x: torch.Tensor, y: torch.Tensor) -> bool:

@@ -1,13 +1,20 @@
 """The public functions, over the kernels of either back end."""
 
 import re
+from typing import TypeVar
 
 import torch
 
 from ..select.library import Library
+from .backward import Backward, ThroughActivation
+from .gated_linear import GatedLinear
 from .linear import Linear
 from .matmul import Matmul
+from .patch import patch
+from .traced_backward import traced_backward
 from .transpose import Transpose
+
+Model = TypeVar("Model", bound=torch.nn.Module)
 
 
 class Api:
@@ -17,10 +24,22 @@ class Api:
         """`module` must keep this object as `API`."""
         self.__module__, self.library = module, library
         self.operators = torch.library.Library(_free_namespace(module.removesuffix(".api")), "DEF")
-        self.matmul_op, self.linear_op = Matmul(self), Linear(self)
-        self.transpose_op = Transpose(self)
+        self.matmul_op, self.transpose_op = Matmul(self), Transpose(self)
+        self.linear_op, self.gated_linear_op = Linear(self), GatedLinear(self)
+        self.through_activation_op = ThroughActivation(self)
+        self.backward, self.traced_backward = Backward(self), traced_backward
         self.matmul, self.explain = self.matmul_op.matmul, self.matmul_op.explain
-        self.linear, self.transpose = self.linear_op.linear, self.transpose_op.transpose
+        self.linear, self.gated_linear = self.linear_op.linear, self.gated_linear_op.gated_linear
+        self.transpose = self.transpose_op.transpose
+
+    def patch(self, model: Model) -> Model:
+        """Moves the model's linear layers onto this back end, in place, and returns it.
+
+        What it computes, its parameters and its hooks stay as they are. docs/models.md says which
+        layers are moved, and which are fused.
+        """
+        patch(model, self)
+        return model
 
     def __reduce__(self) -> str:
         return "API"

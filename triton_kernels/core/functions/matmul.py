@@ -1,18 +1,22 @@
 """`matmul` and `explain`."""
 
+import functools
+import math
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.overrides import handle_torch_function
 
 from ..checks.arguments import check_matmul, device_for
-from ..checks.overlap import output_guard
+from ..checks.overlap import guarded
+from ..launch import Allocation, Run
 from ..problem import Operand, Problem
-from .modes import autocast, check_derivative, is_plain
-from .operation import Operation, Run, form_of
-
-Gradients = tuple[Tensor | None, ...]
+from . import autocast, rules
+from .modes import Form, check_out, form_of, is_distributed, is_overridden, plain_form
+from .operation import Operation
+from .recording import Layer, record
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,12 @@ def product_of(a: Tensor, b: Tensor, out: Tensor | None, out_dtype: Any = None) 
 class Matmul(Operation):
     schema = "matmul(Tensor a, Tensor b, ScalarType? out_dtype, str precision) -> Tensor"
 
+    def __init__(self, api: Any) -> None:
+        super().__init__(api)
+        rule = functools.partial(rules.vmap_matmul, self.operator)
+        torch.library.register_vmap(self.operator, rule, lib=api.operators)
+        self.teach_dtensor = rules.sharding_teacher(self.operator)
+
     def matmul(
         self,
         a: Tensor,
@@ -50,14 +60,19 @@ class Matmul(Operation):
         The inputs are both fp16, bf16 or fp32, with any strides. The result has their type, or
         fp32 if `out_dtype` or `out` says so. `precision` applies to fp32 inputs.
         """
-        if out is None and torch.is_autocast_enabled("cuda"):
-            a, b = autocast(a), autocast(b)
-        if is_plain(a, b, out):
-            return self.compute(a, b, out_dtype, precision, out)
-        check_matmul(a, b, out, out_dtype, precision)
-        check_derivative(out, a, b)
-        result: Tensor = self.operator(a, b, out_dtype if out is None else out.dtype, precision)
-        return result if out is None else out.copy_(result)
+        if is_overridden(a, b, out):
+            options = {"out": out, "out_dtype": out_dtype, "precision": precision}
+            result: Tensor = handle_torch_function(self.matmul, (a, b, out), a, b, **options)
+            return result
+        if out is None and torch.is_autocast_enabled():
+            a, b = autocast.cast(a), autocast.cast(b)
+        if not (form := plain_form(a, b, out)) or a is None or b is None:
+            return self._dispatch(a, b, out, out_dtype, precision)
+        if torch.is_grad_enabled() and (out is not None or a.requires_grad or b.requires_grad):
+            check_out(out, a, b)
+            if out is None:
+                return self.record(functools.partial(self._run, form), a, b, out_dtype, precision)
+        return self._run(form, a, b, out_dtype, precision, out)
 
     def explain(
         self,
@@ -73,20 +88,48 @@ class Matmul(Operation):
 
         `linear(x, weight)` makes the same choice as `matmul(x, weight.T)`.
         """
-        if out is None and torch.is_autocast_enabled("cuda"):
-            a, b = autocast(a), autocast(b)
+        if out is None and torch.is_autocast_enabled():
+            a, b = autocast.cast(a), autocast.cast(b)
         if not (plan := self._plan(a, b, out, out_dtype, precision, will_run=False)):
             return Choice("", "", ())
         copies = tuple(copy.original.name for copy in plan.copies)
-        return Choice(plan.kernel.name, str(plan.config), copies, plan.fallback)
+        stage = "tf32" if plan.takes_tf32 else plan.kernel.name
+        return Choice(stage, str(plan.config), copies, plan.fallback)
 
-    def compute(self, a: Tensor, b: Tensor, dtype: Any, precision: str, out: Any = None) -> Tensor:
-        form = form_of(a), form_of(b), out is None or form_of(out), dtype, precision
-        run = self.prepared.by_form.get(form) or self.remember(form, a, b, out, dtype, precision)
-        return run(a, b, out)
+    def compute(self, a: Tensor, b: Tensor, dtype: Any, precision: str) -> Tensor:
+        if form := form_of(a, b, None):
+            return self._run(form, a, b, dtype, precision)
+        self._plan(a, b, None, dtype, precision, will_run=False)
+        return self.allocate(a, b, dtype, precision).zero_()
 
     def allocate(self, a: Tensor, b: Tensor, dtype: Any, precision: str) -> Tensor:
         return a.new_empty(*a.shape[:-1], b.shape[1], dtype=dtype or a.dtype)
+
+    def record(self, compute: Any, a: Tensor, b: Tensor, dtype: Any, precision: str) -> Tensor:
+        layer = Layer(self.api, precision, None, False, dtype)
+        call = layer, lambda: (compute(a, b, dtype, precision),), b, None
+        return record(call, a, b, None, None, None)[0]
+
+    def count_flops(self, a: torch.Size, b: torch.Size, *_: object) -> int:
+        return 2 * math.prod(a) * b[1]
+
+    def _dispatch(self, a: Tensor, b: Tensor, out: Any, dtype: Any, precision: str) -> Tensor:
+        check_matmul(a, b, out, dtype, precision)
+        check_out(out, a, b)
+        if is_distributed(a):
+            self.teach_dtensor()
+        result: Tensor = self.operator(a, b, dtype if out is None else out.dtype, precision)
+        return result if out is None else out.copy_(result)
+
+    def _run(
+        self, form: Form, a: Tensor, b: Tensor, dtype: Any, precision: str, out: Any = None
+    ) -> Tensor:
+        key = form, dtype, precision
+        run = self.prepared.by_form.get(key) or self.prepared.remember(
+            key, self._prepare(a, b, out, dtype, precision)
+        )
+        result: Tensor = run({"a": a, "b": b, "out": out})["out"]
+        return result
 
     def _plan(
         self, a: Tensor, b: Tensor, out: Tensor | None, dtype: Any, precision: str, will_run: bool
@@ -99,50 +142,10 @@ class Matmul(Operation):
         with torch.cuda.device_of(a):
             return self.api.library.choose(problem, device, precision, will_run=will_run)
 
-    def prepare(self, a: Tensor, b: Tensor, out: Tensor | None, dtype: Any, precision: str) -> Run:
+    def _prepare(self, a: Tensor, b: Tensor, out: Tensor | None, dtype: Any, precision: str) -> Run:
         plan = self._plan(a, b, out, dtype, precision, will_run=True)
-        launch, shape = plan.launch(a.device) if plan else None, (*a.shape[:-1], b.shape[1])
         if out is not None:
-            guard = output_guard((a, b), out)
-
-        def run(a: Tensor, b: Tensor, out: Tensor | None) -> Tensor:
-            if out is None:
-                out = a.new_empty(*shape, dtype=dtype) if dtype else a.new_empty(*shape)
-            else:
-                guard((a, b), out)
-            if launch is None:
-                return out.zero_()
-            launch.run({"a": a, "b": b, "out": out})
-            return out
-
+            return guarded(plan.launch(a.device).run, {"a": a, "b": b}, out)
+        result = Allocation.of(plan.problem.c, (*a.shape[:-1], b.shape[1]))
+        run: Run = plan.launch(a.device, [result]).run
         return run
-
-    def save(self, ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
-        a, b, _, ctx.precision = inputs
-        ctx.dtype, ctx.b_transposed = a.dtype, b.stride(0) == 1
-        ctx.save_for_backward(*needed_factors(ctx, a, b))
-
-    def backward(self, ctx: Any, grad: Tensor) -> Gradients:
-        a, b = ctx.saved_tensors
-        return *self.of_factors(ctx, a, b, grad.to(ctx.dtype)), None, None
-
-    def of_factors(self, ctx: Any, a: Tensor | None, b: Tensor | None, grad: Tensor) -> Gradients:
-        """They are differentiable themselves."""
-        of_a = None if b is None else self._multiply(grad, b.T, ctx.precision)
-        if a is None:
-            return of_a, None
-        if ctx.b_transposed:  # laid out like b, or torch would copy it
-            return of_a, self._multiply(as_rows(grad).T, as_rows(a), ctx.precision).T
-        return of_a, self._multiply(as_rows(a).T, as_rows(grad), ctx.precision)
-
-    def _multiply(self, a: Tensor, b: Tensor, precision: str) -> Any:
-        return (self.compute if is_plain(a, b) else self.operator)(a, b, None, precision)
-
-
-def needed_factors(ctx: Any, a: Tensor, b: Tensor) -> Gradients:
-    """Each is needed only for the other's gradient, so a frozen weight keeps no input alive."""
-    return a if ctx.needs_input_grad[1] else None, b if ctx.needs_input_grad[0] else None
-
-
-def as_rows(x: Tensor) -> Tensor:
-    return x if x.ndim == 2 else x.unsqueeze(0).flatten(0, -2)

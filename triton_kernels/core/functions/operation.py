@@ -5,57 +5,76 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
+from torch._functorch.utils import enable_single_level_autograd_function
+from torch.autograd import forward_ad
+from torch.utils.flop_counter import register_flop_formula
 
-from ..problem import VECTOR_BYTES
+from ..launch import Run
+from .modes import plain_form
 
-FORMS_PER_THREAD = 256
-Run = Callable[..., torch.Tensor]
-"""A function of a call's tensors, which only allocates and launches."""
+FORMS_PER_THREAD = 1024
 
 
-class _Prepared(threading.local):
+class Prepared(threading.local):
+    """A form of call is checked and planned once. Callers look in `by_form` themselves, to save
+    the host a call.
+    """
+
     def __init__(self) -> None:
-        self.by_form: dict[tuple[object, ...], Run] = {}
+        self.by_form: dict[object, Run] = {}
+
+    def remember(self, form: object, run: Run) -> Run:
+        self.by_form[form] = run
+        if len(self.by_form) > FORMS_PER_THREAD:
+            del self.by_form[next(iter(self.by_form))]
+        return run
 
 
 class Operation:
-    """A form of call (sizes, strides, types, devices, alignment) is checked and planned once."""
+    """The methods that a subclass adds take the arguments in its `schema`."""
 
     schema: str
-    """Of its operator, which autograd records and `torch.compile` can trace."""
+    """Of its operator, which is what `torch.compile` and other tracers see."""
     compute: Callable[..., Any]
     allocate: Callable[..., Any]
-    backward: Callable[..., Any]
-    save: Callable[..., None] | None = None
-    prepare: Callable[..., Run]
+    record: Callable[..., Any] | None = None
+    """For autograd. It first takes the operator as it is below autograd."""
+    count_flops: Callable[..., int] | None = None
+    """Takes shapes in place of tensors."""
 
     def __init__(self, api: Any) -> None:
-        # Not `torch.library.custom_op`: its first call imports the compiler, which takes seconds.
-        self.api, self.prepared, library = api, _Prepared(), api.operators
+        # Not `torch.library.custom_op`: its first call imports the compiler, which takes seconds,
+        # and `torch.func` cannot differentiate it.
+        self.api, self.prepared, library = api, Prepared(), api.operators
         self._name = library.define(self.schema, tags=[torch.Tag.pt2_compliant_tag])
-        self.operator = getattr(getattr(torch.ops, library.ns), self._name).default
+        packet = getattr(getattr(torch.ops, library.ns), self._name)
+        self.operator = packet.default
         library.impl(self._name, self.compute, "CompositeExplicitAutograd")
         torch.library.register_fake(self.operator, self.allocate, lib=library)
-        torch.library.register_autograd(
-            self.operator, self.backward, setup_context=self.save, lib=library
-        )
+        if self.record:
+            library.impl(self._name, self._under_autograd, "Autograd", with_keyset=True)
+        if count := self.count_flops:
+            register_flop_formula(packet)(lambda *shapes, out_shape: count(*shapes))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return getattr, (self.api, f"{self._name}_op")
 
-    def remember(self, form: tuple[object, ...], *arguments: object) -> Run:
-        """For a form that `prepared` lacks. Callers look there first, to save the host a call."""
-        by_form = self.prepared.by_form
-        by_form[form] = function = self.prepare(*arguments)
-        if len(by_form) > FORMS_PER_THREAD:
-            del by_form[next(iter(by_form))]
-        return function
+    def _under_autograd(self, keys: Any, *arguments: Any) -> Any:
+        modes = torch.is_grad_enabled(), forward_ad._is_fwd_grad_enabled()
+        records = modes[0] and torch._C._any_requires_grad(*arguments)
+        if not records and plain_form(*(x for x in arguments if isinstance(x, torch.Tensor))):
+            return self.compute(*arguments)  # as in a compiled program, whose host is spared a hop
 
+        def below(*arguments: Any) -> Any:
+            # A Function turns both modes off, and an outer transform of `torch.func` needs them.
+            with (
+                torch.set_grad_enabled(modes[0]),
+                forward_ad._set_fwd_grad_enabled(modes[1]),
+                torch._C._AutoDispatchBelowAutograd(),
+            ):
+                return self.operator.redispatch(keys & torch._C._after_autograd_keyset, *arguments)
 
-def form_of(x: torch.Tensor | None) -> object:
-    if x is None:
-        return None
-    try:
-        return x.shape, x.stride(), x.dtype, x.get_device(), x.data_ptr() % VECTOR_BYTES, x.is_neg()
-    except RuntimeError:
-        return object()  # it has no strides, and the checks will name its kind
+        if self.record and (records or forward_ad._current_level >= 0):
+            with enable_single_level_autograd_function():
+                return self.record(below, *arguments)
+        return below(*arguments)

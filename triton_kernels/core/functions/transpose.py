@@ -3,13 +3,16 @@
 import contextlib
 from typing import Any
 
+import torch
 from torch import Tensor
+from torch.overrides import handle_torch_function
 
 from ..checks.arguments import check_transpose, device_for
-from ..checks.overlap import output_guard
+from ..checks.overlap import guarded
+from ..launch import Allocation, Run
 from ..problem import Operand, Problem
-from .modes import check_derivative, is_plain
-from .operation import Operation, Run, form_of
+from .modes import check_out, form_of, is_overridden, needs_pieces, plain_form
+from .operation import Operation
 
 
 def transposition_of(x: Tensor, out: Tensor | None) -> Problem:
@@ -23,40 +26,61 @@ class Transpose(Operation):
 
     def transpose(self, x: Tensor, *, out: Tensor | None = None) -> Tensor:
         """`x.T` of a matrix, bit for bit, as a new contiguous tensor or in `out`."""
-        if is_plain(x, out):
+        if is_overridden(x, out):
+            result: Tensor = handle_torch_function(self.transpose, (x, out), x, out=out)
+            return result
+        if (
+            x is not None
+            and plain_form(x, out)
+            and not (x.requires_grad and torch.is_grad_enabled())
+        ):
+            check_out(out, x)
             return self.compute(x, out)
         check_transpose(x, out)
-        check_derivative(out, x)
-        result: Tensor = self.operator(x)
+        check_out(out, x)
+        result = _by_torch(x) if needs_pieces(x) else self.operator(x)
         return result if out is None else out.copy_(result)
 
     def compute(self, x: Tensor, out: Tensor | None = None) -> Tensor:
-        form = form_of(x), out is None or form_of(out)
-        return (self.prepared.by_form.get(form) or self.remember(form, x, out))(x, out)
+        form = form_of(x, out)
+        run = self.prepared.by_form.get(form) or self._prepare(x, out)
+        if form:
+            self.prepared.remember(form, run)
+        result: Tensor = run({"x": x, "out": out})["out"]
+        return result
 
     def allocate(self, x: Tensor) -> Tensor:
         return x.new_empty(x.shape[1], x.shape[0])
 
-    def backward(self, ctx: Any, grad: Tensor) -> Any:
-        return self.operator(grad)
+    def record(self, compute: Any, x: Tensor) -> Any:
+        function: Any = _Transposition
+        return function.apply(self.transpose, compute, x)
 
-    def prepare(self, x: Tensor, out: Tensor | None) -> Run:
-        problem, device, plan = transposition_of(x, out), device_for((x,), out), None
-        # Other views need a copy anyway, which may as well be the result.
+    def _prepare(self, x: Tensor, out: Tensor | None) -> Run:
+        problem, device = transposition_of(x, out), device_for((x,), out)
+        made = [Allocation.of(problem.c, x.shape[::-1])] if out is None else []
+        run: Run = _copy  # other views need a copy anyway, which may as well be the result
         with contextlib.suppress(ValueError):
-            plan = self.api.library.transpose.plan(problem, device) if x.numel() else None
-        launch, shape = plan.launch(x.device) if plan else None, (x.shape[1], x.shape[0])
-        if out is not None:
-            guard = output_guard((x,), out)
+            if x.numel():
+                run = self.api.library.transpose.plan(problem, device).launch(x.device, made).run
+        return run if out is None else guarded(run, {"x": x}, out)
 
-        def run(x: Tensor, out: Tensor | None) -> Tensor:
-            if out is None:
-                out = x.new_empty(*shape)
-            else:
-                guard((x,), out)
-            if launch is None:
-                return out.copy_(x.T)
-            launch.run({"x": x, "out": out})
-            return out
 
-        return run
+class _Transposition(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, transpose: Any, compute: Any, x: Tensor) -> Any:
+        ctx.transpose = transpose
+        return compute(x)
+
+    @staticmethod
+    def backward(ctx: Any, *grads: Any) -> Any:
+        return None, None, ctx.transpose(*grads)
+
+
+def _by_torch(x: Tensor) -> Tensor:
+    return x.T.clone(memory_format=torch.contiguous_format)
+
+
+def _copy(tensors: dict[str, Any]) -> dict[str, Any]:
+    x, out = tensors["x"], tensors["out"]
+    return {"out": _by_torch(x) if out is None else out.copy_(x.T)}

@@ -14,8 +14,11 @@ class Layouts(NamedTuple):
 
     transposed: bool = False
     aligned: bool = False
+    row_major: bool = True
 
     def read(self, x: Operand) -> Operand:
+        if not self.row_major:
+            return x.flipped().row_major().flipped()
         return x if self.transposed else x.row_major()
 
     def why_not(self, x: Operand) -> str | None:
@@ -23,7 +26,8 @@ class Layouts(NamedTuple):
         if x.negated:
             return f"needs {x.name} without a pending negation: call resolve_neg()"
         if not x.pitch:
-            return f"needs {x.name} to be row-major{' or transposed' * self.transposed}"
+            taken = ["row-major"] * self.row_major + ["transposed"] * self.transposed
+            return f"needs {x.name} to be {' or '.join(taken)}"
         if self.aligned and not x.has_aligned_rows:
             return (
                 f"needs the rows of {x.name} aligned to {VECTOR_BYTES} bytes, got a pitch of "
@@ -40,24 +44,23 @@ class Needs:
     hopper_only: bool = False
     takes_transposed_a: bool = False
     takes_transposed_b: bool = False
+    takes_row_major_b: bool = True
     takes_batches: bool = False
+    gated: bool = False
     aligned_inputs: bool = False
     aligned_output: bool = False
     fuses: tuple[str, ...] = ()
     """The parts of an `Epilogue` that it applies."""
+    fixed_activation: str | None = None
+    """It takes no other, and applies all that it `fuses`, always."""
     slab_itemsize: int | None = None
     """Of what shared memory holds, if that is not the inputs' own type."""
 
     def layouts(self, problem: Problem) -> Iterator[tuple[Operand, Layouts]]:
         """For each of its operands."""
-        for place, x in enumerate(problem.inputs):
-            yield (
-                x,
-                Layouts(
-                    self.takes_transposed_b if place else self.takes_transposed_a,
-                    self.aligned_inputs,
-                ),
-            )
+        yield problem.a, Layouts(self.takes_transposed_a, self.aligned_inputs)
+        for x in problem.inputs[1:]:
+            yield x, Layouts(self.takes_transposed_b, self.aligned_inputs, self.takes_row_major_b)
         yield problem.c, Layouts(aligned=self.aligned_output)
         yield from ((x, Layouts()) for x in problem.epilogue.operands.values())
 
@@ -80,7 +83,16 @@ class Needs:
             yield f"needs sm_{oldest} or later for bf16, and this GPU is {device.arch}"
         if c.batch > 1 and not self.takes_batches:
             yield f"needs single matrices, got a batch of {c.batch}"
+        if problem.is_gated != self.gated:
+            yield "needs a gated product" if self.gated else "fuses no gate"
+        if problem.b.transposed != problem.inputs[-1].transposed:
+            yield "needs both weights in one layout"
         yield from (f"fuses no {part}" for part in problem.epilogue.parts if part not in self.fuses)
+        if self.fixed_activation and (problem.epilogue.parts, problem.epilogue.activation) != (
+            [*self.fuses],
+            self.fixed_activation,
+        ):
+            yield f"needs an epilogue of {' and '.join(self.fuses)}, with {self.fixed_activation}"
         yield from (layouts.why_not(x) for x, layouts in self.layouts(problem) if x is not c)
         # A vector or TMA store that starts inside a row writes all of its 16 bytes.
         if self.aligned_output and c.cols * c.dtype.itemsize % VECTOR_BYTES:
@@ -93,7 +105,7 @@ def in_any_layout(needs: Needs) -> Needs:
 
 
 def fusing(needs: Needs) -> Needs:
-    return replace(needs, fuses=("bias", "activation", "preactivation"))
+    return replace(needs, fuses=("bias", "activation", "preactivation", "up", "residual"))
 
 
 DATA_MOVEMENT = Needs(tuple(DTYPE_NAMES), min_capability=0, min_bf16_capability=0)
@@ -105,4 +117,9 @@ CP_ASYNC = replace(TENSOR_CORES, min_capability=80, aligned_inputs=True)
 TMA_LOADS = replace(CP_ASYNC, hopper_only=True)
 TMA_LOADS_AND_STORES = replace(TMA_LOADS, aligned_output=True)
 TMA_ANY_LAYOUT = in_any_layout(TMA_LOADS)
+BIAS_AND_GELU = replace(TMA_ANY_LAYOUT, fuses=("bias", "activation"), fixed_activation="gelu_tanh")
+TMA_K_MAJOR_FP32 = replace(TMA_LOADS, dtypes=(torch.float32,), takes_row_major_b=False)
+"""wgmma transposes only 16-bit operands."""
+GATED = replace(TMA_ANY_LAYOUT, gated=True, fuses=("activation", "preactivation", "up"))
+EPILOGUE_GRADIENT = replace(DATA_MOVEMENT, fuses=GATED.fuses)
 SPLIT_PRECISION = in_any_layout(replace(FP32, hopper_only=True, slab_itemsize=2))

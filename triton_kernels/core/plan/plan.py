@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from ..launch import Copy, KernelCall, Launch, Tensors
+from ..launch import Allocation, Copy, KernelCall, Launch, Tensors
 from ..problem import Device, Operand, Problem
 from .config import Config
 from .needs import Needs
@@ -66,18 +66,29 @@ class Plan:
     def constants(self) -> dict[str, object]:
         return self.config.constants() | self.problem.constants()
 
+    @property
+    def takes_tf32(self) -> bool:
+        """Its fp32 inputs reach the tensor cores through the TMA, which must round them."""
+        return not self.kernel.needs.takes_row_major_b and self.problem.a.dtype == torch.float32
+
     def calls(self) -> list[KernelCall]:
         return [call for plan in (*self.pads, self) for call in plan.kernel.calls(plan)]
 
-    def launch(self, device: torch.device) -> Launch:
-        """Compiles and loads the kernels."""
+    def launch(self, device: torch.device, results: Sequence[Allocation] = ()) -> Launch:
+        """Compiles and loads the kernels. Each run allocates `results`."""
         padded = {pad.problem.c.name for pad in self.pads}
         by_torch = [copy for copy in self.copies if copy.temporary.name not in padded]
         temporaries = [*(copy.temporary for copy in self.copies), *self.workspace]
-        return Launch(self.calls(), temporaries, by_torch, device)
+        return Launch(
+            self.calls(), [*results, *map(Allocation.flat, temporaries)], by_torch, device
+        )
 
     def run(self, tensors: Tensors) -> None:
         """A plan without copies, once, on the current device. Triton's interpreter can do this."""
-        workspace = {x.name: x.allocate(tensors["out"]) for x in self.workspace}
+        out = tensors["out"]
+        workspace = {
+            x.name: (out.new_zeros if x.starts_as_zeros else out.new_empty)(x.extent, dtype=x.dtype)
+            for x in self.workspace
+        }
         for call in self.calls():
             call.run({**tensors, **workspace})

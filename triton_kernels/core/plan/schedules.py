@@ -4,12 +4,13 @@ from typing import NamedTuple
 
 import torch
 
-from ..problem import Device, Operand, Problem, ceil_div
+from ..problem import Device, EpilogueGradient, Operand, Problem, ceil_div
 from .config import Config
 
 # Stream-K's fixup costs about as much as several steps, and one block does all of a tile's.
 _MIN_STEPS_PER_RUN = 8
 _MAX_BLOCKS_PER_TILE = 4
+_TILES_PER_BAND = 4
 
 
 class Schedule(NamedTuple):
@@ -18,8 +19,9 @@ class Schedule(NamedTuple):
 
 
 class _Zeros(Operand):
-    def allocate(self, like: torch.Tensor) -> torch.Tensor:
-        return super().allocate(like).zero_()
+    @property
+    def starts_as_zeros(self) -> bool:
+        return True
 
 
 def data_parallel(problem: Problem, config: Config, device: Device) -> Schedule:
@@ -60,6 +62,19 @@ def stream_k(problem: Problem, config: Config, device: Device) -> Schedule:
     return Schedule(
         device.sm_count, (partials, _Zeros.dense("flags", torch.int32, sharers, config.warps))
     )
+
+
+def in_bands(problem: Problem, config: Config, device: Device) -> Schedule:
+    """For an epilogue's gradient. To sum columns, a block takes a band of several tiles, one below
+    the other, and the workspace has a row of sums for each band.
+    """
+    assert isinstance(problem, EpilogueGradient)
+    down, across = config.grid(problem)
+    if problem.of_bias is None:
+        return Schedule(down * across)
+    bands = ceil_div(down, _TILES_PER_BAND)
+    sums = Operand.dense("band sums", torch.float32, bands, problem.n, padded=True)
+    return Schedule(bands * across, (sums,) if bands > 1 else ())
 
 
 def persistent_on_terms(problem: Problem, config: Config, device: Device) -> Schedule:

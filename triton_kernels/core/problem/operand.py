@@ -18,7 +18,7 @@ def ceil_div(x: int, y: int) -> int:
 
 class Operand(NamedTuple):
     name: str
-    """A launch gets its tensor under this name."""
+    """A launch gets its tensor under this name, less any ".T"."""
     dtype: torch.dtype
     rows: int
     cols: int
@@ -69,6 +69,10 @@ class Operand(NamedTuple):
         return x._replace(pitch=_round_up(length, dtype, unit) if padded or lines == 1 else length)
 
     @property
+    def tensor(self) -> str:
+        return self.name.removesuffix(".T")
+
+    @property
     def strides(self) -> tuple[int, int]:
         return (1, self.pitch) if self.transposed else (self.pitch, 1)
 
@@ -80,6 +84,16 @@ class Operand(NamedTuple):
         """`w` if this is `w.T`."""
         rows, cols = self.stored_shape
         return self._replace(rows=rows, cols=cols, transposed=False)
+
+    def flipped(self) -> Self:
+        """Its transpose, in the same memory."""
+        name = self.tensor if self.name.endswith(".T") else f"{self.name}.T"
+        return type(self)(
+            name, self.dtype, self.cols, self.rows, self.pitch, not self.transposed, *self[6:]
+        )
+
+    def named(self, name: str) -> Self:
+        return type(self)(name, *self[1:])
 
     def row_major(self) -> Self:
         """For a kernel that takes no other layout. A single column passes for both."""
@@ -109,9 +123,14 @@ class Operand(NamedTuple):
         """Padding them to whole cache lines adds a quarter at most."""
         return self.stored_shape[1] * self.dtype.itemsize >= 4 * LINE
 
-    def allocate(self, like: torch.Tensor) -> torch.Tensor:
-        """Its memory as a vector, with the last row's padding."""
-        return like.new_empty(self.batch * self.stored_shape[0] * self.pitch, dtype=self.dtype)
+    @property
+    def extent(self) -> int:
+        """The elements of its memory, with the last row's padding."""
+        return self.batch * self.stored_shape[0] * self.pitch
+
+    @property
+    def starts_as_zeros(self) -> bool:
+        return False
 
 
 def _round_up(length: int, dtype: torch.dtype, unit: int) -> int:

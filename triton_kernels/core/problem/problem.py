@@ -12,12 +12,17 @@ from .operand import Operand
 
 @dataclass(frozen=True)
 class Epilogue:
-    """What is fused into a product: C = activation(A @ B + bias). Absent parts are None."""
+    """What is fused into a product: C = activation(A @ B + bias) * up + residual. Absent parts
+    are None.
+    """
 
     bias: Operand | None = None
     activation: str | None = None
     preactivation: Operand | None = None
     """Where to keep the activation's input for the backward pass. It is laid out like C."""
+    up: Operand | None = None
+    """Laid out like C. A gated product computes it, and this is then where to keep it."""
+    residual: Operand | None = None
 
     @property
     def parts(self) -> list[str]:
@@ -34,7 +39,9 @@ class Epilogue:
 
 @dataclass(frozen=True)
 class Problem:
-    """C (M×N) from A (M×K) and B (K×N). With one input, such as a transpose's, that is M×N."""
+    """C (M×N) from A (M×K) and B (K×N). With one input, such as a transpose's, that is M×N. With
+    a third, like B, the product is gated: the epilogue's `up` is A times that.
+    """
 
     inputs: tuple[Operand, ...]
     c: Operand
@@ -67,7 +74,11 @@ class Problem:
 
     @cached_property
     def b(self) -> Operand:
-        return self.inputs[-1]
+        return self.inputs[:2][-1]
+
+    @property
+    def is_gated(self) -> bool:
+        return len(self.inputs) == 3
 
     @cached_property
     def m(self) -> int:
@@ -97,9 +108,25 @@ class Problem:
         fused: dict[str, Any] = dict(
             zip(self.epilogue.operands, operands[count + 1 :], strict=True)
         )
-        return type(self)(tuple(operands[:count]), operands[count], replace(self.epilogue, **fused))
+        epilogue = replace(self.epilogue, **fused)
+        return replace(self, inputs=tuple(operands[:count]), c=operands[count], epilogue=epilogue)
 
     def constants(self) -> dict[str, object]:
         """What a kernel is compiled for, under the names that kernels use."""
         layouts = {"A_TRANSPOSED": int(self.a.transposed), "B_TRANSPOSED": int(self.b.transposed)}
-        return layouts | self.epilogue.constants()
+        return layouts | {"GATED": int(self.is_gated)} | self.epilogue.constants()
+
+
+@dataclass(frozen=True)
+class EpilogueGradient(Problem):
+    """An epilogue run backwards. The one input is the gradient of its result, and C is that of its
+    preactivation. Without an activation these are the same operand, and C is not written.
+    """
+
+    of_up: Operand | None = None
+    of_bias: Operand | None = None
+    """One row: the sums of C's columns."""
+
+    @property
+    def is_aligned(self) -> bool:
+        return all(x.is_whole_vectors for x in self.operands)

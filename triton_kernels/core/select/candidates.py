@@ -41,6 +41,27 @@ def two_part_tiles(problem: Problem, device: Device) -> Iterator[Config]:
             yield from _persistent(problem, device, tiling, deferring_buffers=2)
 
 
+def gated_tiles(problem: Problem, device: Device) -> Iterator[Config]:
+    return _gated(problem, device, range(16, 129, 16), _PAIRS, deferring_buffers=4)
+
+
+def gated_powers_of_two(problem: Problem, device: Device) -> Iterator[Config]:
+    return _gated(problem, device, (16, 32, 64, 128), _STACKS[:2], deferring_buffers=2)
+
+
+def _gated(
+    problem: Problem,
+    device: Device,
+    heights: Iterable[int],
+    clusters: Iterable[tuple[int, int]],
+    deferring_buffers: int,
+) -> Iterator[Config]:
+    """For both weights side by side. A warpgroup multiplies 64 columns of each."""
+    for tiling in tilings_of(problem, device, heights, (128, 256), clusters):
+        for config in _persistent(problem, device, tiling, deferring_buffers, products=2):
+            yield replace(config, warps=config.warps // 2)
+
+
 def cluster_split_k(problem: Problem, device: Device) -> Iterator[Config]:
     for tiling in tilings_of(problem, device, MULTIPLES_OF_16, (64, 128), _QUADS, splits=2):
         for splits in (2, 3, 4, 6, 8):
@@ -69,10 +90,10 @@ def multicast_split_k(problem: Problem, device: Device) -> Iterator[Config]:
 
 
 def _persistent(
-    problem: Problem, device: Device, tiling: Tiling, deferring_buffers: int
+    problem: Problem, device: Device, tiling: Tiling, deferring_buffers: int, products: int = 1
 ) -> Iterator[Config]:
     defers = tiling.waves(device) > 1
-    epilogue_bytes = tiling.bn // 64 * 4096 * (deferring_buffers if defers else 2)
+    epilogue_bytes = tiling.bn // (64 * products) * 4096 * (deferring_buffers if defers else 2)
     configs = _pipelines(
         problem, device, tiling, 1, epilogue_bytes, swapped=True, defers_stores=defers
     )

@@ -29,16 +29,18 @@ def staged(problem: Problem, needs: Needs, pads: Pads = ()) -> Problem:
     )
 
 
-def with_copies(plan: Plan, asked: Problem, pad: Kernel) -> Plan:
+def with_copies(plan: Plan, asked: Problem, pad: Kernel, transpose: Kernel) -> Plan:
     """For the plan of a `staged` problem."""
     pairs = zip(asked.operands, plan.problem.operands, strict=True)
     copies = tuple(Copy(x, temporary) for x, temporary in pairs if x.name != temporary.name)
+    if not copies:
+        return plan
     pads = []
-    for x, temporary in copies:
-        source = x if temporary.transposed else x.row_major()
-        lies_alike = source.transposed == temporary.transposed and not Layouts(True).why_not(source)
-        if lies_alike and plan.kernel.needs.aligned_inputs:
-            pads.append(pad.plan(Problem((source.stored(),), temporary.stored()), plan.device))
+    for x, temporary in copies if plan.kernel.needs.aligned_inputs else ():
+        source = x if temporary.transposed or x.cols > 1 else x.row_major()
+        if temporary in plan.problem.inputs and not Layouts(True).why_not(source):
+            copier = pad if source.transposed == temporary.transposed else transpose
+            pads.append(copier.plan(Problem((source.stored(),), temporary.stored()), plan.device))
     return replace(plan, copies=copies, pads=tuple(pads))
 
 
@@ -46,4 +48,7 @@ def _temporary(x: Operand, layouts: Layouts) -> Operand:
     # Keep the direction of the original, unless padding such short rows would double the size.
     is_short = x.stored_shape[1] * x.dtype.itemsize < VECTOR_BYTES
     transposed = layouts.transposed and (x.rows > x.cols if is_short else x.transposed)
-    return Operand.dense(f"copy of {x.name}", x.dtype, x.rows, x.cols, transposed, layouts.aligned)
+    transposed |= not layouts.row_major
+    return Operand.dense(
+        f"copy of {x.tensor}", x.dtype, x.rows, x.cols, transposed, layouts.aligned
+    )

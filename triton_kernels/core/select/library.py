@@ -1,6 +1,5 @@
 """The kernels behind one back end's public functions, and the choice among them."""
 
-import operator
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -9,36 +8,59 @@ from typing import Any, NamedTuple
 import torch
 
 from ..plan import Config, Kernel, Plan
-from ..problem import Device, Problem
+from ..plan.needs import GATED, TMA_K_MAJOR_FP32, Layouts, fusing
+from ..problem import Device, Operand, Problem
 from .copies import Pads, possible_pads, staged, with_copies
-from .model import CostModel
-
-SMALLEST_SPLIT_PRECISION = (32, 32, 512)
-"""Narrower terms would be mostly padding. With a shorter K, the tensor cores' truncation can err
-more than the CUDA cores' rounding.
-"""
+from .model import Candidates, CostModel
 
 
 class Route(NamedTuple):
     kernel: Kernel
     precisions: tuple[str, ...] = ("ieee", "split")
-    smallest: tuple[int, int, int] = (0, 0, 0)
-    """M, N and K."""
+    suits: Callable[[Problem], bool] = lambda problem: True
 
     def serves(self, problem: Problem, precision: str) -> bool:
-        is_large_enough = all(map(operator.ge, (problem.m, problem.n, problem.k), self.smallest))
         return (
             precision in self.precisions
             and problem.a.dtype in self.kernel.dtypes
-            and is_large_enough
+            and problem.is_gated == self.kernel.needs.gated
+            and self.suits(problem)
         )
 
 
-class Derivative(NamedTuple):
-    apply: Callable[[torch.Tensor, torch.Tensor], Any]
-    """To the incoming gradient and the preactivation."""
+def split_precision_route(kernel: Kernel) -> Route:
+    """Narrower terms would be mostly padding. With a shorter K, the tensor cores' truncation can
+    err more than the CUDA cores' rounding.
+    """
+    return Route(kernel, ("split",), lambda x: min(x.m, x.n) >= 32 and x.k >= 512)
+
+
+def tf32_route(kernel: Kernel) -> Route:
+    """Of a 16-bit kernel for Hopper, compiled for fp32. The TMA rounds as it loads."""
+
+    def repays_its_copies(x: Problem) -> bool:
+        return x.k >= 8 and (x.b.transposed or x.m >= 256) and (not x.a.transposed or x.n >= 256)
+
+    on_fp32 = replace(kernel, name=f"tf32_{kernel.name}", needs=fusing(TMA_K_MAJOR_FP32))
+    return Route(on_fp32, ("tf32",), repays_its_copies)
+
+
+def gated_route(kernel: Kernel, candidates: Candidates) -> Route:
+    """Of a modelled kernel that can also multiply by two weights at once."""
+    model = kernel.choose_config  # a kernel that could not be imported has none
+    if isinstance(model, CostModel):
+        model = replace(model, candidates=candidates)
+    return Route(replace(kernel, name="gated", needs=GATED, choose_config=model))
+
+
+class Activation(NamedTuple):
+    """In torch's own operations, for what our kernels cannot do: to be traced or differentiated."""
+
+    function: Callable[[torch.Tensor], torch.Tensor]
+    derivative: Callable[[torch.Tensor, torch.Tensor], Any]
+    """Of the incoming gradient and the preactivation."""
     takes_result: bool = False
-    """In place of the preactivation, which then need not be kept."""
+    """The derivative does, in place of the preactivation, which then need not be kept."""
 
 
 class _Prediction(NamedTuple):
@@ -54,8 +76,9 @@ class Library:
     """In order of preference."""
     pad: Kernel
     transpose: Kernel
-    derivatives: Mapping[str, Derivative]
-    """Of the activations that the kernels know."""
+    epilogue_gradient: Kernel
+    activations: Mapping[str, Activation]
+    """Those that the kernels know."""
     _warned_of: set[str] = field(default_factory=set, repr=False, compare=False)
 
     def choose(
@@ -77,6 +100,12 @@ class Library:
             )
             self._warned_of.add(plan.kernel.name)
         return replace(slower, fallback="; ".join(filter(None, (fault, slower.fallback))))
+
+    def aligned_copy(self, x: Operand, copy: Operand, device: Device) -> Plan | None:
+        """By our own kernel, if that can read `x` and they lie alike."""
+        if x.transposed != copy.transposed or Layouts(transposed=True).why_not(x):
+            return None
+        return self.pad.plan(Problem((x.stored(),), copy.stored()), device)
 
     def select(self, problem: Problem, device: Device, precision: str = "ieee") -> Plan:
         """For a non-empty product in any layout. Takes the first route that can do it, or if the
@@ -108,9 +137,8 @@ class Library:
         pads: Pads = (),
     ) -> Plan:
         """With the copies that this kernel needs, and those in `pads`."""
-        return with_copies(
-            kernel.plan(staged(problem, kernel.needs, pads), device, config), problem, self.pad
-        )
+        plan = kernel.plan(staged(problem, kernel.needs, pads), device, config)
+        return with_copies(plan, problem, self.pad, self.transpose)
 
 
 def _predictions(

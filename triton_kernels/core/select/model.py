@@ -3,7 +3,7 @@
 import functools
 import json
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..plan import Config
@@ -13,6 +13,8 @@ from .work import Work, copies_of, work_of
 
 PRICES_FILE = Path(__file__).with_name("prices.json")
 
+Candidates = Callable[[Problem, Device], Iterable[Config]]
+
 
 @dataclass(frozen=True)
 class CostModel:
@@ -20,7 +22,7 @@ class CostModel:
 
     name: str
     """Of its prices in PRICES_FILE."""
-    candidates: Callable[[Problem, Device], Iterable[Config]]
+    candidates: Candidates
     splits_in_cluster: bool = False
     multicasts: bool = True
 
@@ -28,7 +30,8 @@ class CostModel:
         return self.best(problem, device)[1]
 
     def best(self, problem: Problem, device: Device) -> tuple[float, Config]:
-        return _search(self, _essentials(problem), device)
+        time, config = _search(self, _essentials(problem), device)
+        return time, replace(config, bn=config.bn // 2) if problem.is_gated else config
 
     def predictions(self, problem: Problem, device: Device) -> Iterator[tuple[float, Config]]:
         """In microseconds."""
@@ -38,19 +41,21 @@ class CostModel:
 
     def padding(self, problem: Problem, pads: tuple[bool, ...], device: Device) -> float:
         """The microseconds that it takes to copy those inputs."""
-        return copy_microseconds(
-            copies_of(_essentials(problem), pads, device), load_prices()[self.name]
-        )
+        return copy_microseconds(copies_of(problem, pads, device), load_prices()[self.name])
 
     def work(self, problem: Problem, config: Config, device: Device) -> Work:
         return work_of(problem, config, device, self.splits_in_cluster, self.multicasts)
 
 
 def _essentials(problem: Problem) -> Problem:
-    """What a choice depends on. Heights are multiples of 16, so closer sizes share a search."""
-    m, c = 16 * ceil_div(problem.m, 16), problem.c
-    a, b = (x._replace(name="", pitch=x.alignment // x.dtype.itemsize) for x in problem.inputs)
-    return Problem((a._replace(rows=m), b), Operand("", c.dtype, m, c.cols, c.cols, batch=c.batch))
+    """What a choice depends on. Heights are multiples of 16, so closer sizes share a search. A
+    gated product counts as a plain one with its two weights side by side.
+    """
+    m, n, c = 16 * ceil_div(problem.m, 16), problem.n * (1 + problem.is_gated), problem.c
+    a, b = (x._replace(name="", pitch=x.alignment // x.dtype.itemsize) for x in problem.inputs[:2])
+    return Problem(
+        (a._replace(rows=m), b._replace(cols=n)), Operand("", c.dtype, m, n, n, batch=c.batch)
+    )
 
 
 @functools.lru_cache(maxsize=4096)

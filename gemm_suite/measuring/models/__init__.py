@@ -1,0 +1,1 @@
+"""Whole models on torch's layers, timed as they are and after `patch`."""
