@@ -39,7 +39,9 @@ class TritonCall:
     """So many programs start as one cluster, in one GPC. They are not told of it."""
 
     def compile(self) -> Any:
-        arguments = _resolved(self.arguments, _Pointer)
+        return self._compiled_for(_resolved(self.arguments, _Pointer))
+
+    def _compiled_for(self, arguments: tuple[object, ...]) -> Any:
         kernel = self.function.warmup(*arguments, grid=(self.programs,), **self._all_options())
         if self.rounds_to_tf32:
             round_to_tf32(kernel.metadata.tensordesc_meta)
@@ -51,27 +53,28 @@ class TritonCall:
             if self.cluster == 1 and not self.rounds_to_tf32:
                 self.function[(self.programs,)](*arguments, **self._all_options())
             else:
-                self._starter((*arguments, *self._constants()))(raw_stream(current_device()))
+                self._starter(arguments)(raw_stream(current_device()))
         except OutOfResources as error:
             raise ValueError(str(error)) from error
 
     def bind(self) -> Binding:
         pointers: dict[str, _Pointer] = {}
         resolved = _resolved(self.arguments, lambda x: pointers.setdefault(x.name, _Pointer(x)))
+        setters = [(name, functools.partial(setattr, x, "address")) for name, x in pointers.items()]
+        return Binding(setters, self._starter(resolved))
+
+    def _starter(self, resolved: tuple[object, ...]) -> Callable[[int], None]:
+        """Calling the compiled kernel skips Triton's search for it, most of a launch's cost."""
+        kernel, hooks = self._compiled_for(resolved), triton.knobs.runtime
         # The launcher reads plain tuples faster than named ones.
         arguments = *(tuple(x) if isinstance(x, tuple) else x for x in resolved), *self._constants()
-        setters = [(name, functools.partial(setattr, x, "address")) for name, x in pointers.items()]
-        return Binding(setters, self._starter(arguments))
-
-    def _starter(self, arguments: tuple[object, ...]) -> Callable[[int], None]:
-        """Calling the compiled kernel skips Triton's search for it, most of a launch's cost."""
-        kernel, hooks = self.compile(), triton.knobs.runtime
         grid, shape = (self.programs // self.cluster, 1, 1), kernel.packed_metadata
         if self.cluster > 1:  # `num_ctas` would also spread each program over the cluster
             warps, _, shared_bytes = shape
             shape = warps, self.cluster, shared_bytes
-        kernel[grid]  # loads it
-        _loaded.add(kernel)
+        if kernel not in _loaded:
+            kernel[grid]  # loads it
+            _loaded.add(kernel)
         launcher = functools.partial(kernel.run, *grid)
         unhooked = kernel.function, shape, None, None, None, *arguments
 
@@ -103,13 +106,17 @@ class _Pointer:
         return self.address
 
 
+_HOLDERS = tuple, Descriptor
+
+
 def _resolved(argument: Any, pointer_to: Callable[[Operand], object]) -> Any:
     if isinstance(argument, Operand):
         return pointer_to(argument)
     if isinstance(argument, Descriptor):
         return argument.over(pointer_to(argument.operand))
     if isinstance(argument, tuple):
-        return getattr(argument, "_make", tuple)(_resolved(x, pointer_to) for x in argument)
+        parts = [_resolved(x, pointer_to) if isinstance(x, _HOLDERS) else x for x in argument]
+        return getattr(argument, "_make", tuple)(parts)
     return argument
 
 
@@ -118,13 +125,16 @@ class _Constants(str):
     and gives it to a user's compile hooks as JSON.
     """
 
-    def __new__(cls, values: Mapping[str, object]) -> Self:
-        self = super().__new__(cls, "_".join(map(str, values.values())))
-        vars(self).update({name: constexpr(value) for name, value in values.items()})
+    def __new__(cls, values: tuple[tuple[str, object], ...]) -> Self:
+        self = super().__new__(cls, "_".join(str(value) for _, value in values))
+        vars(self).update({name: constexpr(value) for name, value in values})
         return self
 
     def __repr__(self) -> str:
         return str(self)
+
+
+_as_one = functools.cache(_Constants)
 
 
 def call(
@@ -134,7 +144,7 @@ def call(
     hands them on to several roles takes them all as one, `C`.
     """
     constants: dict[str, Any] = plan.constants() | changes
-    constants["C"] = _Constants(constants)
+    constants["C"] = _as_one(tuple(constants.items()))
     options = {name: constants[name] for name in function.arg_names if name in constants}
     options |= {
         "num_warps": constants["WARPS"],

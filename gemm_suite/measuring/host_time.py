@@ -10,11 +10,15 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 import torch
+from torch.nn import functional
 
 import gemm_suite
 import gemm_suite.triton_kernels
+from gemm_suite.registry.public import APIS
 
 PACKAGES = {"CUDA": gemm_suite, "Triton": gemm_suite.triton_kernels}
 CACHES = ("GEMM_SUITE_CACHE", "TRITON_CACHE_DIR", "CUDA_CACHE_PATH")  # NVRTC uses the driver's too
@@ -32,22 +36,60 @@ print(time.perf_counter() - start)
 """
 
 
-def seconds_per_call(function: Callable[..., object], a: torch.Tensor, b: torch.Tensor) -> float:
+def seconds_per_call(call: Callable[[], object], calls: int) -> float:
     torch.cuda.synchronize()
     start = time.perf_counter()
-    for _ in range(CALLS):
-        function(a, b)
-    return (time.perf_counter() - start) / CALLS
+    for _ in range(calls):
+        call()
+    return (time.perf_counter() - start) / calls
+
+
+def compare(
+    label: str, theirs: Callable[[], object], ours: Callable[[], object], calls: int
+) -> None:
+    rounds = [[seconds_per_call(f, calls) for f in (theirs, ours)] for _ in range(ROUNDS)]
+    torchs, own = (statistics.median(column) * 1e6 for column in zip(*rounds, strict=True))
+    ratio = statistics.median(first / second for first, second in rounds)
+    print(f"{label}: {own:.1f} µs, torch {torchs:.1f} µs, ratio {ratio:.2f}")
+
+
+def there_and_back(linear: Callable[..., Any], grad: torch.Tensor, *inputs: torch.Tensor) -> object:
+    return torch.autograd.grad(linear(*inputs), inputs, grad)
 
 
 def later_calls(side: int) -> None:
     a, w = torch.randn(2, side, side, device="cuda", dtype=torch.bfloat16)
+    leaves = [x.clone().requires_grad_() for x in (a, w, a[0])]
     for name, package in PACKAGES.items():
-        pair = torch.mm, package.matmul
-        rounds = [[seconds_per_call(f, a, w.T) for f in pair] for _ in range(ROUNDS)]
-        theirs, ours = (statistics.median(column) * 1e6 for column in zip(*rounds, strict=True))
-        ratio = statistics.median(first / second for first, second in rounds)
-        print(f"{side}³ {name}: {ours:.1f} µs, torch.mm {theirs:.1f} µs, ratio {ratio:.2f}")
+        for label, functions, arguments, calls in [
+            ("matmul", (torch.mm, package.matmul), (a, w.T), CALLS),
+            ("linear", (functional.linear, package.linear), (a, w, a[0]), CALLS),
+            (
+                "linear and its backward",
+                [partial(there_and_back, f) for f in (functional.linear, package.linear)],
+                (a, *leaves),
+                CALLS // 8,
+            ),
+        ]:
+            theirs, ours = (partial(f, *arguments) for f in functions)
+            compare(f"{side}³ {label}, {name}", theirs, ours, calls)
+
+
+def new_forms() -> None:
+    """Of `linear` with N = K = 4096. A first pass compiles the kernels, and is then forgotten."""
+    x = torch.randn(4096, 4096, device="cuda", dtype=torch.bfloat16)
+    for name, api in zip(PACKAGES, APIS.values(), strict=True):
+        for is_timed in (False, True):
+            api.library.forget_choices()
+            api.linear_op.prepared.by_form.clear()
+            for label, first in (
+                ("whose tiles are chosen anew", 3),
+                ("within 16 of an earlier one", 9),
+            ):
+                calls = [partial(api.linear, x[:m], x) for m in range(1024 + first, 4096, 128)]
+                seconds = statistics.median([seconds_per_call(call, 1) for call in calls])
+                if is_timed:
+                    print(f"a new M {label}, {name}: {seconds * 1e6:.0f} µs")
 
 
 def first_call(dtype: str, call: str) -> None:
@@ -65,6 +107,7 @@ def main() -> None:
     print(torch.cuda.get_device_name())
     later_calls(256)
     later_calls(2048)
+    new_forms()
     first_call("bfloat16", "matmul(x, x.T)")
     first_call("float32", "linear(x, x, bias, activation='gelu')")  # the slowest to compile
 

@@ -1,5 +1,7 @@
 """Whatever the cost model may choose can run, and its prices explain the published samples."""
 
+import dataclasses
+
 import pytest
 import torch
 from hypothesis import given
@@ -8,6 +10,7 @@ from hypothesis import strategies as st
 from gemm_suite.analysis.inspection.architectures import H100
 from gemm_suite.registry.public import APIS, MODELLED
 from gemm_suite.triton_kernels.core.problem import Problem
+from gemm_suite.triton_kernels.core.select.bound import lower_bound
 from gemm_suite.triton_kernels.core.select.cost import Prices
 from gemm_suite.triton_kernels.core.select.model import load_prices
 from gemm_suite.tuning import samples
@@ -39,11 +42,22 @@ def test_every_candidate_fits_and_has_work(kernel, m, n, k, layout, alignment):
     model = MODELLED[kernel].choose_config
     predictions = list(model.predictions(problem, H100))
     assert predictions
+    floor = lower_bound(problem, H100, load_prices()[kernel], model.splits_in_cluster)
     for microseconds, config in predictions:
-        assert microseconds > 0
+        assert 0 < floor(config) <= microseconds
         assert config.pipeline_bytes(2) < H100.shared_bytes
         assert config.splits <= config.step_count(problem)
         assert config.cluster * (config.splits if model.splits_in_cluster else 1) <= 8
+
+
+@pytest.mark.parametrize("backend", APIS)
+@given(sizes, sizes, sizes, st.sampled_from(["nn", "nt", "tn", "tt"]), st.sampled_from([2, 16]))
+def test_a_choice_does_not_depend_on_earlier_ones(backend, m, n, k, layout, alignment):
+    warm = dataclasses.replace(APIS[backend].library)
+    for more in (0, 1, 7, 8, 15):
+        grown = (m, n, k + more) if layout[0] == "t" and n % 2 else (m + more, n, k)
+        problem = misaligned(Problem.dense(*grown, BF16, layout=layout), alignment)
+        assert warm.select(problem, H100) == dataclasses.replace(warm).select(problem, H100)
 
 
 @pytest.mark.parametrize("backend", APIS)

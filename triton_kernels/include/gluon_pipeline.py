@@ -1,5 +1,6 @@
 """For Hopper kernels in Gluon: the ring between a producer and its consumers."""
 
+import functools
 from typing import Any
 
 from triton.experimental import gluon
@@ -13,7 +14,14 @@ from ..compat import barrier, tma_load
 
 def swizzled_descriptor(x: Any, *sizes: list[int], **cluster: object) -> object:
     """Gluon's descriptors also name the layout of their boxes in shared memory."""
-    return TensorDescriptor(x, *sizes, gl.NVMMASharedLayout(128, 8 * x.dtype.itemsize, **cluster))
+    bits = 8 * x.dtype.itemsize
+    layout = gl.NVMMASharedLayout(128, bits, **cluster) if cluster else _swizzled(bits)
+    return TensorDescriptor(x, *sizes, layout)
+
+
+@functools.cache
+def _swizzled(bits: int) -> object:
+    return gl.NVMMASharedLayout(128, bits)
 
 
 @gluon.constexpr_function

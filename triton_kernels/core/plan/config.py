@@ -48,7 +48,7 @@ class Config:
 
     def constants(self) -> dict[str, object]:
         """Under the names that kernels use."""
-        return {name.upper(): int(value) for name, value in vars(self).items()}
+        return dict(zip(_CONSTANT_NAMES, map(int, vars(self).values()), strict=True))
 
     def grid(self, problem: Problem) -> tuple[int, int]:
         """Of tiles, in whole clusters."""
@@ -75,3 +75,6 @@ class Config:
             raise ValueError(
                 f"needs a step for each of {self.splits} splits, and K = {problem.k} has fewer"
             )
+
+
+_CONSTANT_NAMES = [field.name.upper() for field in fields(Config)]

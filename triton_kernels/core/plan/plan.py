@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -64,6 +65,10 @@ class Plan:
     """Which better kernel the compiler could not build, and why."""
 
     def constants(self) -> dict[str, object]:
+        return self._constants
+
+    @cached_property
+    def _constants(self) -> dict[str, object]:
         return self.config.constants() | self.problem.constants()
 
     @property

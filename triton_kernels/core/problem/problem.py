@@ -30,10 +30,10 @@ class Epilogue:
 
     @property
     def operands(self) -> dict[str, Operand]:
-        return {name: part for name, part in vars(self).items() if isinstance(part, Operand)}
+        return {name: part for name, part in vars(self).items() if type(part) is Operand}
 
     def constants(self) -> dict[str, object]:
-        present = {f"HAS_{name.upper()}": int(name in self.parts) for name in vars(self)}
+        present = {f"HAS_{name.upper()}": int(x is not None) for name, x in vars(self).items()}
         return present | {"ACTIVATION": self.activation or "identity"}
 
 

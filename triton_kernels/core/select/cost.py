@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from .work import Copies, Work
 
-_STEP_OVERLAP = 6
-_MEMORY_OVERLAP = 4
+STEP_OVERLAP = 6
+MEMORY_OVERLAP = 4
 
 
 class Prices(NamedTuple):
@@ -103,7 +103,7 @@ def microseconds(w: Work, c: Prices) -> float:
     epilogue = c.last_epilogue * w.accumulators + c.last_stores * w.stored * w.busy * stores
     reducing = c.split + c.each_split * w.splits + c.reduction * w.stored * w.waves
     split_k = w.is_split * reducing + c.partials * w.partials_us
-    return prologue + _slowest(_MEMORY_OVERLAP, loops, dram) + epilogue + split_k
+    return prologue + _slowest(MEMORY_OVERLAP, loops, dram) + epilogue + split_k
 
 
 def _step(w: Work, c: Prices) -> float:
@@ -120,11 +120,11 @@ def _step(w: Work, c: Prices) -> float:
     awkward = c.two_parts * w.has_two_parts + c.three_warpgroups * w.has_three_warpgroups
     mma = c.mma * w.mma * (1 + c.power * w.busy)
     in_shared = c.operand_reads * w.operand_reads + c.slab * w.slab
-    multiplying = _slowest(_STEP_OVERLAP, mma, in_shared, c.step) * (1 + awkward)
+    multiplying = _slowest(STEP_OVERLAP, mma, in_shared, c.step) * (1 + awkward)
 
     latency = c.latency + c.cluster_latency * (w.shares_a + w.shares_b)
     round_trip = latency + c.slot_filling * loading + c.slot_reading * multiplying
-    step = _slowest(_STEP_OVERLAP, multiplying, loading, round_trip / w.stages)
+    step = _slowest(STEP_OVERLAP, multiplying, loading, round_trip / w.stages)
     energy = c.energy * (w.loaded_a + w.loaded_b) * w.busy + c.gpc_energy * w.in_gpc
     return (step + energy) * (1 + c.crowding * w.is_crowded)
 

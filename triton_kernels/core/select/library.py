@@ -1,7 +1,8 @@
 """The kernels behind one back end's public functions, and the choice among them."""
 
+import math
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -11,7 +12,9 @@ from ..plan import Config, Kernel, Plan
 from ..plan.needs import GATED, TMA_K_MAJOR_FP32, Layouts, fusing
 from ..problem import Device, Operand, Problem
 from .copies import Pads, possible_pads, staged, with_copies
-from .model import Candidates, CostModel
+from .model import Candidates, CostModel, rounded_sizes
+
+_REMEMBERED_CHOICES = 8192
 
 
 class Route(NamedTuple):
@@ -66,7 +69,7 @@ class Activation(NamedTuple):
 class _Prediction(NamedTuple):
     microseconds: float
     kernel: Kernel
-    config: Config
+    config: Config | None
     pads: Pads = ()
 
 
@@ -80,6 +83,9 @@ class Library:
     activations: Mapping[str, Activation]
     """Those that the kernels know."""
     _warned_of: set[str] = field(default_factory=set, repr=False, compare=False)
+    _fastest: dict[object, _Prediction] = field(
+        default_factory=dict, init=False, repr=False, compare=False
+    )
 
     def choose(
         self, problem: Problem, device: Device, precision: str = "ieee", *, will_run: bool
@@ -113,20 +119,32 @@ class Library:
         """
         if problem.a.dtype != torch.float32:
             precision = "ieee"
+        key = _neighbourhood(problem), device, precision
+        if not (fastest := self._fastest.get(key)):
+            fastest = self._search(problem, device, precision)
+            if len(self._fastest) >= _REMEMBERED_CHOICES:
+                self.forget_choices()
+            self._fastest[key] = fastest
+        return self.plan(fastest.kernel, problem, device, fastest.config, fastest.pads)
+
+    def forget_choices(self) -> None:
+        self._fastest.clear()
+
+    def _search(self, problem: Problem, device: Device, precision: str) -> _Prediction:
         refusal = "no kernel takes these inputs"
-        predictions: list[_Prediction] = []
+        fastest = None
         for kernel in (route.kernel for route in self.routes if route.serves(problem, precision)):
             try:
                 if isinstance(kernel.choose_config, CostModel):
-                    predictions += _predictions(kernel, kernel.choose_config, problem, device)
-                elif not predictions:
-                    return self.plan(kernel, problem, device)
+                    fastest = _faster(fastest, kernel, kernel.choose_config, problem, device)
+                elif not fastest:
+                    self.plan(kernel, problem, device)
+                    return _Prediction(0, kernel, None)
             except ValueError as error:
                 refusal = str(error)
-        if not predictions:
+        if not fastest:
             raise ValueError(refusal)  # the last route's, which is the most portable
-        _, kernel, config, pads = min(predictions, key=lambda prediction: prediction.microseconds)
-        return self.plan(kernel, problem, device, config, pads)
+        return fastest
 
     def plan(
         self,
@@ -141,13 +159,28 @@ class Library:
         return with_copies(plan, problem, self.pad, self.transpose)
 
 
-def _predictions(
-    kernel: Kernel, model: CostModel, problem: Problem, device: Device
-) -> Iterator[_Prediction]:
+def _faster(
+    best: _Prediction | None, kernel: Kernel, model: CostModel, problem: Problem, device: Device
+) -> _Prediction | None:
+    """This kernel's best, with or without padding, or `best` if that is no slower."""
     plain = kernel.needs.accept(staged(problem, kernel.needs), device)
-    unpadded, config = model.best(plain, device)
-    yield _Prediction(unpadded, kernel, config)
-    for pads in filter(any, possible_pads(plain)):
-        if (copying := model.padding(plain, pads, device)) < unpadded / 2:  # the most it can save
-            multiplying, config = model.best(staged(problem, kernel.needs, pads), device)
-            yield _Prediction(copying + multiplying, kernel, config, pads)
+    for pads in possible_pads(plain):
+        limit = best.microseconds if best else math.inf
+        copying = model.padding(plain, pads, device) if any(pads) else 0
+        if copying < limit / 2:  # the most that it can save
+            padded = staged(problem, kernel.needs, pads) if any(pads) else plain
+            if found := model.best(padded, device, limit - copying):
+                best = _Prediction(copying + found[0], kernel, found[1], pads)
+    return best
+
+
+def _neighbourhood(problem: Problem) -> tuple[object, ...]:
+    """Problems that share this get the same kernel and tiles. A server's M changes on most calls."""
+    layouts = (
+        (x.dtype, x.transposed, x.offset, x.negated, x.batch, x.alignment if x.pitch else 0)
+        for x in problem.operands
+    )
+    # A route's smallest sizes are multiples of 16, and copies of short rows follow their length.
+    m = problem.m if problem.a.transposed or problem.m < 16 else problem.m % 16 == 0
+    sizes = rounded_sizes(problem), m, min(problem.k, 512)
+    return *sizes, *problem.epilogue.parts, *layouts

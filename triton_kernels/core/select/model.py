@@ -2,12 +2,14 @@
 
 import functools
 import json
+import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..plan import Config
-from ..problem import Device, Operand, Problem, ceil_div
+from ..problem import LINE, Device, Operand, Problem, ceil_div
+from .bound import lower_bound
 from .cost import Prices, copy_microseconds, microseconds
 from .work import Work, copies_of, work_of
 
@@ -27,11 +29,28 @@ class CostModel:
     multicasts: bool = True
 
     def __call__(self, problem: Problem, device: Device) -> Config:
-        return self.best(problem, device)[1]
+        found = self.best(problem, device)
+        assert found is not None
+        return found[1]
 
-    def best(self, problem: Problem, device: Device) -> tuple[float, Config]:
-        time, config = _search(self, _essentials(problem), device)
-        return time, replace(config, bn=config.bn // 2) if problem.is_gated else config
+    def best(
+        self, problem: Problem, device: Device, limit: float = math.inf
+    ) -> tuple[float, Config] | None:
+        """None if no config takes fewer microseconds than `limit`. It prices them in the order of
+        a quick lower bound, until that rules out the rest.
+        """
+        essentials, prices, best = _essentials(problem), load_prices()[self.name], None
+        configs = list(self.candidates(essentials, device))
+        floor = lower_bound(essentials, device, prices, self.splits_in_cluster)
+        for bound, place in sorted((floor(config), place) for place, config in enumerate(configs)):
+            if bound >= limit:
+                break
+            time = microseconds(self.work(essentials, configs[place], device), prices)
+            if time < limit:
+                limit, best = time, configs[place]
+        if best is None:
+            return None
+        return limit, replace(best, bn=best.bn // 2) if problem.is_gated else best
 
     def predictions(self, problem: Problem, device: Device) -> Iterator[tuple[float, Config]]:
         """In microseconds."""
@@ -41,26 +60,33 @@ class CostModel:
 
     def padding(self, problem: Problem, pads: tuple[bool, ...], device: Device) -> float:
         """The microseconds that it takes to copy those inputs."""
-        return copy_microseconds(copies_of(problem, pads, device), load_prices()[self.name])
+        m, n, k = rounded_sizes(problem)
+        inputs = (
+            problem.a._replace(rows=m, cols=k),
+            *(x._replace(rows=k, cols=n) for x in problem.inputs[1:]),
+        )
+        copies = copies_of(Problem(inputs, problem.c), pads, device)
+        return copy_microseconds(copies, load_prices()[self.name])
 
     def work(self, problem: Problem, config: Config, device: Device) -> Work:
         return work_of(problem, config, device, self.splits_in_cluster, self.multicasts)
 
 
-def _essentials(problem: Problem) -> Problem:
-    """What a choice depends on. Heights are multiples of 16, so closer sizes share a search. A
-    gated product counts as a plain one with its two weights side by side.
+def rounded_sizes(problem: Problem) -> tuple[int, int, int]:
+    """So that close sizes share a search. Heights are multiples of 16. With A transposed, as for a
+    weight's gradient, it is K that counts the tokens.
     """
-    m, n, c = 16 * ceil_div(problem.m, 16), problem.n * (1 + problem.is_gated), problem.c
+    step = LINE // problem.itemsize if problem.a.transposed else 1
+    return 16 * ceil_div(problem.m, 16), problem.n, step * ceil_div(problem.k, step)
+
+
+def _essentials(problem: Problem) -> Problem:
+    """What a choice depends on. A gated product counts as one with both weights side by side."""
+    (m, n, k), c = rounded_sizes(problem), problem.c
+    n *= 1 + problem.is_gated
     a, b = (x._replace(name="", pitch=x.alignment // x.dtype.itemsize) for x in problem.inputs[:2])
-    return Problem(
-        (a._replace(rows=m), b._replace(cols=n)), Operand("", c.dtype, m, n, n, batch=c.batch)
-    )
-
-
-@functools.lru_cache(maxsize=4096)
-def _search(model: CostModel, problem: Problem, device: Device) -> tuple[float, Config]:
-    return min(model.predictions(problem, device), key=lambda prediction: prediction[0])
+    inputs = a._replace(rows=m, cols=k), b._replace(rows=k, cols=n)
+    return Problem(inputs, Operand("", c.dtype, m, n, n, batch=c.batch))
 
 
 @functools.cache

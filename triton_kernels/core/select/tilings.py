@@ -52,7 +52,12 @@ def tilings_of(
     heights = [bm for bm in heights if bm % 64 == 0 or not problem.a.transposed]
     for bn in widths:
         for down, across in clusters:
-            if n <= bn * (across - 1):
+            # Multicast relieves the L2, and clusters of four leave SMs unused.
+            may_loop = down * across == 1 or (
+                splits == 1 and (down * across == 2 or not is_aligned)
+            )
+            may_fit_a_wave = m * n * splits <= device.sm_count * _TALLEST[bn] * bn
+            if n <= bn * (across - 1) or not (may_loop or may_fit_a_wave):
                 continue
             # Each sharer of A loads a multiple of 8 rows.
             fitting = (
@@ -63,10 +68,8 @@ def tilings_of(
                 waves = count * splits / device.sm_count
                 # Small tiles load more for each result. They pay only where they fill an idle GPU.
                 is_large = bm * bn >= min(m, 128) * min(n, 128) or rows == 1
-                # Multicast relieves the L2, and clusters of four leave SMs unused.
                 is_useful = down * across == 1 or (
-                    m > max(bm * (down - 1), 16)
-                    and (waves <= 1 or (splits == 1 and (down * across == 2 or not is_aligned)))
+                    m > max(bm * (down - 1), 16) and (waves <= 1 or may_loop)
                 )
                 if is_useful and (is_large or waves <= 2 * splits):
                     yield Tiling(bm, bn, down, across, rows, count)

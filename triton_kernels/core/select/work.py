@@ -7,8 +7,8 @@ from ..problem import LINE, Device, Problem, ceil_div
 from ..problem.device import GPC_SMS
 from .sharing import Slabs, at_random, in_tile_order
 
-_TILE_AREA = 256 * 128
-_SLAB_BYTES = (256 + 128) * 64 * 2
+TILE_AREA = 256 * 128
+SLAB_BYTES = (256 + 128) * 64 * 2
 _SECTOR = 32
 _CACHED_BYTES = 16 << 20  # a copy of up to this size stays in the L2
 _FORGOTTEN_BYTES = 25e6  # after a wave has read this much, the L2 holds nothing of the one before
@@ -99,7 +99,7 @@ def work_of(
     free, owned = (bm, bn) if config.swapped else (bn, bm)
     rows, cols, a_alignment, b_alignment = min(m, bm), min(n, bn), a.alignment, b.alignment
     with_a, with_b = (config.cluster_n, config.cluster_m) if multicasts else (1, 1)
-    per_row, us_per_byte = bk * size / _SLAB_BYTES, 1e6 / device.memory_bandwidth
+    per_row, us_per_byte = bk * size / SLAB_BYTES, 1e6 / device.memory_bandwidth
     of_a, of_b = rows / with_a * per_row, cols / with_b * per_row
     below = min(bm - rows, bm / with_a)
     beside = min(max(bn - n, -n % 64), bn / with_b) / min(across, waves)
@@ -129,7 +129,7 @@ def work_of(
         scattered=(starts_late and waves == 1) * (1 - busy),
         stranded=(waves > 1) * (1 - busy),
         stages=config.stages,
-        mma=bm * bn * bk * size / 128 / _TILE_AREA,
+        mma=bm * bn * bk * size / 128 / TILE_AREA,
         operand_reads=owned // 64 * (64 + free) * per_row,
         slab=(bm + bn) * per_row,
         loaded_a=of_a,
@@ -141,8 +141,8 @@ def work_of(
         in_gpc=gpc_a + gpc_b,
         in_gpc_off_line=gpc_a * (1 - a_alignment / LINE) + gpc_b * (1 - b_alignment / LINE),
         in_gpc_off_sector=gpc_a * (a_alignment < _SECTOR) + gpc_b * (b_alignment < _SECTOR),
-        accumulators=bm * bn / _TILE_AREA,
-        stored=rows * cols / _TILE_AREA,
+        accumulators=bm * bn / TILE_AREA,
+        stored=rows * cols / TILE_AREA,
         read_us=batch * (m + n) * k * size * us_per_byte,
         reread_us=reread_rows * k * size * us_per_byte,
         write_us=batch * m * n * problem.c.dtype.itemsize * us_per_byte,
