@@ -44,10 +44,8 @@ def seconds_per_call(call: Callable[[], object], calls: int) -> float:
     return (time.perf_counter() - start) / calls
 
 
-def compare(
-    label: str, theirs: Callable[[], object], ours: Callable[[], object], calls: int
-) -> None:
-    rounds = [[seconds_per_call(f, calls) for f in (theirs, ours)] for _ in range(ROUNDS)]
+def compare(label: str, calls: int, *torchs_and_ours: Callable[[], object]) -> None:
+    rounds = [[seconds_per_call(f, calls) for f in torchs_and_ours] for _ in range(ROUNDS)]
     torchs, own = (statistics.median(column) * 1e6 for column in zip(*rounds, strict=True))
     ratio = statistics.median(first / second for first, second in rounds)
     print(f"{label}: {own:.1f} µs, torch {torchs:.1f} µs, ratio {ratio:.2f}")
@@ -61,18 +59,14 @@ def later_calls(side: int) -> None:
     a, w = torch.randn(2, side, side, device="cuda", dtype=torch.bfloat16)
     leaves = [x.clone().requires_grad_() for x in (a, w, a[0])]
     for name, package in PACKAGES.items():
-        for label, functions, arguments, calls in [
-            ("matmul", (torch.mm, package.matmul), (a, w.T), CALLS),
-            ("linear", (functional.linear, package.linear), (a, w, a[0]), CALLS),
-            (
-                "linear and its backward",
-                [partial(there_and_back, f) for f in (functional.linear, package.linear)],
-                (a, *leaves),
-                CALLS // 8,
-            ),
-        ]:
-            theirs, ours = (partial(f, *arguments) for f in functions)
-            compare(f"{side}³ {label}, {name}", theirs, ours, calls)
+        matmuls = (partial(f, a, w.T) for f in (torch.mm, package.matmul))
+        compare(f"{side}³ matmul, {name}", CALLS, *matmuls)
+        linears: tuple[Any, ...] = functional.linear, package.linear
+        compare(
+            f"{side}³ linear, {name}", CALLS, *(partial(f, a, w, leaves[2].data) for f in linears)
+        )
+        both_ways = (partial(there_and_back, f, a, *leaves) for f in linears)
+        compare(f"{side}³ linear and its backward, {name}", CALLS // 8, *both_ways)
 
 
 def new_forms() -> None:

@@ -10,8 +10,6 @@ from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from pebble import ProcessExpired, ProcessPool
-
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 _WHY_LETTERS = 400
@@ -40,6 +38,8 @@ def run_isolated(
     seconds_each: float,
 ) -> Iterator[tuple[Item, Result | Failure]]:
     """Each process makes its task once. The caller may add to `waiting`."""
+    from pebble import ProcessPool  # here, so that the other commands work without it
+
     while waiting:
         pool = ProcessPool(
             min(processes, len(waiting)),
@@ -65,6 +65,8 @@ def run_isolated(
 
 
 def _answer(future: Future[Any], seconds: float) -> Any:
+    from pebble import ProcessExpired
+
     try:
         return future.result()
     except TimeoutError:

@@ -175,7 +175,7 @@ def _faster(
 
 
 def _neighbourhood(problem: Problem) -> tuple[object, ...]:
-    """Problems that share this get the same kernel and tiles. A server's M changes on most calls."""
+    """Problems that share this get the same kernel and tiles, without another search."""
     layouts = (
         (x.dtype, x.transposed, x.offset, x.negated, x.batch, x.alignment if x.pitch else 0)
         for x in problem.operands
