@@ -20,10 +20,12 @@ from .core.plan.schedules import data_parallel
 from .core.problem import Device, Operand
 from .include.matrix import Matrix
 from .include.tma import Descriptor, round_to_tf32
-from .releases import why_broken
+from .packed_launch import Packer, leaves_of
+from .releases import is_tested, why_broken
 
 _loaded: set[object] = set()
 """From 3.8, Triton unloads a kernel once it is collected. A CUDA graph may still hold it."""
+_packers: dict[tuple[object, ...], Packer | None] = {}
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,35 @@ class TritonCall:
             raise ValueError(str(error)) from error
 
     def bind(self) -> Binding:
+        """Packed, unless this Triton is untested, or passes arguments in some other way."""
+        leaves = list(leaves_of(self.arguments))
+        key = self.function, current_device(), self.device, *self.options.values()
+        if (key := (*key, *map(_specialization, leaves))) not in _packers:
+            _packers[key] = self._packer() if is_tested() else None
+        if not (packer := _packers[key]):
+            return self._bind_to_tritons_launcher()
+        setters, start = packer.bind(leaves, self.programs, self.cluster, self.rounds_to_tf32)
+        hooks = triton.knobs.runtime
+
+        def start_and_tell(stream: int) -> None:
+            if not getattr(hooks.launch_enter_hook, "calls", hooks.launch_enter_hook):
+                start(stream)
+                return
+            about = packer.kernel.launch_metadata((self.programs, 1, 1), stream)  # for a profiler
+            hooks.launch_enter_hook(about)
+            start(stream)
+            if hooks.launch_exit_hook:
+                hooks.launch_exit_hook(about)
+
+        return Binding(setters, start_and_tell)
+
+    def _packer(self) -> Packer | None:
+        try:
+            return Packer(_load(self.compile()))
+        except TypeError:
+            return None
+
+    def _bind_to_tritons_launcher(self) -> Binding:
         pointers: dict[str, _Pointer] = {}
         resolved = _resolved(self.arguments, lambda x: pointers.setdefault(x.name, _Pointer(x)))
         setters = [(name, functools.partial(setattr, x, "address")) for name, x in pointers.items()]
@@ -65,26 +96,17 @@ class TritonCall:
 
     def _starter(self, resolved: tuple[object, ...]) -> Callable[[int], None]:
         """Calling the compiled kernel skips Triton's search for it, most of a launch's cost."""
-        kernel, hooks = self._compiled_for(resolved), triton.knobs.runtime
-        # The launcher reads plain tuples faster than named ones.
-        arguments = *(tuple(x) if isinstance(x, tuple) else x for x in resolved), *self._constants()
+        kernel, hooks = _load(self._compiled_for(resolved)), triton.knobs.runtime
+        arguments = *resolved, *self._constants()
         grid, shape = (self.programs // self.cluster, 1, 1), kernel.packed_metadata
         if self.cluster > 1:  # `num_ctas` would also spread each program over the cluster
             warps, _, shared_bytes = shape
             shape = warps, self.cluster, shared_bytes
-        if kernel not in _loaded:
-            kernel[grid]  # loads it
-            _loaded.add(kernel)
-        launcher = functools.partial(kernel.run, *grid)
-        unhooked = kernel.function, shape, None, None, None, *arguments
 
         def start(stream: int) -> None:
-            if getattr(hooks.launch_enter_hook, "calls", hooks.launch_enter_hook):  # a profiler's
-                about = kernel.launch_metadata(grid, stream, *arguments)
-                told = about, hooks.launch_enter_hook, hooks.launch_exit_hook
-                launcher(stream, kernel.function, shape, *told, *arguments)
-            else:
-                launcher(stream, *unhooked)
+            about = kernel.launch_metadata(grid, stream, *arguments)
+            told = about, hooks.launch_enter_hook, hooks.launch_exit_hook
+            kernel.run(*grid, stream, kernel.function, shape, *told, *arguments)
 
         return start
 
@@ -94,6 +116,23 @@ class TritonCall:
     def _all_options(self) -> dict[str, object]:
         # An older target than the GPU's own also runs. Triton 3.10 fuses no FMA unless asked.
         return {**self.options, "arch": f"sm{self.device.capability}", "enable_fp_fusion": True}
+
+
+def _load(kernel: Any) -> Any:
+    kernel[1, 1, 1]  # makes a launcher, and so loads it
+    _loaded.add(kernel)
+    return kernel
+
+
+def _specialization(argument: Any) -> object:
+    """All that a tested Triton can compile a kernel differently for."""
+    if isinstance(argument, int):
+        return argument == 1, argument % 16 == 0, argument < 2**31
+    if isinstance(argument, Operand):
+        return argument.dtype, argument.offset
+    if isinstance(argument, Descriptor):
+        return argument.operand.dtype, argument.operand.transposed, argument.box, argument.make
+    return getattr(argument, "value", argument)  # of a constexpr
 
 
 class _Pointer:

@@ -41,8 +41,9 @@ struct Epilogue : Matrix<Out> {
     if constexpr (HAS_ACTIVATION) activate(acc);
     if constexpr (HAS_UP || ADDS_RESIDUAL) {
       auto combine = [this](float& x, int row, int col) {
-        if constexpr (HAS_UP) x *= contains(row, col) ? float(*up.at(row, col)) : 0.0f;
-        if constexpr (ADDS_RESIDUAL) x += contains(row, col) ? float(*residual.at(row, col)) : 0.0f;
+        row = min(row, rows - 1), col = min(col, cols - 1);  // a branch would serialize the loads
+        if constexpr (HAS_UP) x *= float(*up.at(row, col));
+        if constexpr (ADDS_RESIDUAL) x += float(*residual.at(row, col));
       };
       layout.visit(combine, acc, place...);
     }

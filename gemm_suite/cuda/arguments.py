@@ -62,7 +62,7 @@ def pack(argument: Argument, setters: list[tuple[str, Callable[[int], object]]])
             packed = _encode(x, argument)
             setters.append((x.name, _address_setter(packed)))
         case TensorMap():
-            return driver.CUtensorMap()
+            return _unused_map()
         case Operand():
             return pack([argument], setters)
         case _:
@@ -72,6 +72,10 @@ def pack(argument: Argument, setters: list[tuple[str, Callable[[int], object]]])
                     matrix.pitch, (matrix.rows, matrix.cols) = each.pitch, each.stored_shape
                     setters.append((each.name, functools.partial(setattr, matrix, "data")))
     return packed
+
+
+_unused_map = functools.cache(driver.CUtensorMap)
+_u32, _u64 = functools.cache(driver.cuuint32_t), functools.lru_cache(256)(driver.cuuint64_t)
 
 
 def _address_setter(tensor_map: Any) -> Callable[[int], None]:
@@ -90,16 +94,15 @@ def _address_setter(tensor_map: Any) -> Callable[[int], None]:
 def _encode(x: Operand, box: TensorMap) -> Any:
     # The L2 can fetch the next line with each. Where rows straddle lines, that only overloads it.
     promotion = 2 * LINE if x.alignment == LINE else LINE
-    u32, u64 = driver.cuuint32_t, driver.cuuint64_t
     return checked(
         driver.cuTensorMapEncodeTiled,
         _TF32 if box.rounds_to_tf32 else _TMA_TYPES[x.dtype],
         2,
         0,  # each launch sets the address
-        [u64(size) for size in reversed(x.stored_shape)],
-        [u64(x.pitch * x.dtype.itemsize)],
-        [u32(_SWIZZLE_BYTES // x.dtype.itemsize), u32(box.box_rows)],
-        [u32(1), u32(1)],
+        [_u64(size) for size in reversed(x.stored_shape)],
+        [_u64(x.pitch * x.dtype.itemsize)],
+        [_u32(_SWIZZLE_BYTES // x.dtype.itemsize), _u32(box.box_rows)],
+        [_u32(1), _u32(1)],
         driver.CUtensorMapInterleave.CU_TENSOR_MAP_INTERLEAVE_NONE,
         driver.CUtensorMapSwizzle.CU_TENSOR_MAP_SWIZZLE_128B,
         getattr(driver.CUtensorMapL2promotion, f"CU_TENSOR_MAP_L2_PROMOTION_L2_{promotion}B"),

@@ -1,6 +1,7 @@
 """Loading and launching kernels. Callers hold `primary_context`, so the context is torch's."""
 
 import ctypes
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -75,6 +76,7 @@ def load_functions(binary: Binary, device: Device) -> list[Function]:
     ]
 
 
+@functools.cache
 def _cluster_attribute(size: int) -> Any:
     attribute = driver.CUlaunchAttribute()
     attribute.id = driver.CUlaunchAttributeID.CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION
@@ -83,6 +85,7 @@ def _cluster_attribute(size: int) -> Any:
     return attribute
 
 
+@functools.cache
 def _pdl_attribute() -> Any:
     attribute = driver.CUlaunchAttribute()
     attribute.id = driver.CUlaunchAttributeID.CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION

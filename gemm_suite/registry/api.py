@@ -61,7 +61,7 @@ _PAD = cuda_kernel("library/pad", needs.DATA_MOVEMENT, _PADDING, calls.pad)
 _EPILOGUE_GRADIENT = cuda_kernel(
     "library/epilogue_gradient",
     needs.EPILOGUE_GRADIENT,
-    best_fit(Config(64, 128, warps=8, dependent_launch=True)),
+    best_fit(Config(64, 64, warps=8, dependent_launch=True)),
     calls.epilogue_gradient,
     schedules.in_bands,
 )

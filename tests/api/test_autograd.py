@@ -1,6 +1,7 @@
 """Gradients, against torch's in fp64."""
 
 import functools
+import re
 
 import pytest
 import torch
@@ -188,11 +189,9 @@ def test_torch_multiplies_nothing(api):
     x, weight, bias = (api.normal(*shape, grad=True) for shape in ((32, 64), (64, 64), (64,)))
     with Recorder():
         api.matmul(api.linear(x, weight, bias, activation="gelu"), weight).sum().backward()
-    products = {name for name in seen if any(word in name for word in ("mm", "matmul", "linear"))}
-    assert products == {
-        api.internals.matmul_op.operator.name(),
-        api.internals.linear_op.operator.name(),
-    }
+    products = [name for name in seen if re.search("::(.*mm|matmul|linear|gradients)", name)]
+    assert len(products) == 3
+    assert all(name.startswith(api.internals.operators.ns) for name in products)
 
 
 def test_overwriting_a_saved_tensor_through_out_is_noticed(api):

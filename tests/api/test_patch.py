@@ -65,7 +65,8 @@ class Recorder(TorchDispatchMode):
 def products_in(model, *inputs, **options):
     with Recorder() as recorder:
         model(*inputs, **options)
-    return [name for name, _ in recorder.calls if name in ("mm", "addmm", "linear", "gated_linear")]
+    names = (name.removesuffix("_result") for name, _ in recorder.calls)
+    return [name for name in names if name in ("mm", "addmm", "linear", "gated_linear")]
 
 
 def patched_pair(api, model):

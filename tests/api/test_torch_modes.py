@@ -88,7 +88,7 @@ def test_autocast_casts_a_weight_once_in_a_region(gpu_api):
     assert not region(1).any()
 
 
-@pytest.mark.parametrize("n", [64, 50])
+@pytest.mark.parametrize("n", [64, 50, 257])
 def test_a_compiled_backward_pass_matches_eager(api, n):
     def model(x, weight, bias):
         return api.linear(api.linear(x, weight, bias, activation="gelu_tanh"), weight.T).sin()
@@ -98,6 +98,15 @@ def test_a_compiled_backward_pass_matches_eager(api, n):
     gradients = (torch.autograd.grad(f(*inputs).sum(), inputs) for f in (compiled, model))
     for actual, expected in zip(*gradients, strict=True):
         assert_near(actual, expected)
+
+
+def test_compiled_autograd(api):
+    inputs = [api.integers(*shape).requires_grad_() for shape in ((40, 64), (48, 64), (48,))]
+    expected = torch.autograd.grad(api.linear(*inputs, activation="relu").sum(), inputs)
+    loss = api.linear(*inputs, activation="relu").sum()
+    with torch._dynamo.config.patch(compiled_autograd=True):
+        torch.compile(lambda: loss.backward(), backend="aot_eager")()
+    assert all(torch.equal(x.grad, wanted) for x, wanted in zip(inputs, expected, strict=True))
 
 
 def test_a_training_step_can_be_captured_the_first_time(gpu_api):
@@ -146,13 +155,16 @@ def test_out_and_out_dtype_compile(api):
 def test_the_operators_pass_opcheck(api):
     ops = api.internals
     x, weight, bias = (api.normal(*shape, grad=True) for shape in ((2, 9, 72), (48, 72), (48,)))
+    grad, dtypes = api.normal(2, 9, 48), (x.dtype, torch.float32, x.dtype, None)
+    saved = x.detach(), weight.detach(), weight.detach(), grad * 2, grad * 3
     for operator, arguments in [
         (ops.matmul_op.operator, (x, weight.detach().T.requires_grad_(), torch.float32, "ieee")),
         (ops.linear_op.operator, (x, weight, bias, "silu", True)),
         (ops.linear_op.operator, (x, weight, None, "relu", False)),
         (ops.linear_op.operator, (x, weight, bias, "relu", True, bias.detach() * 2, "ieee")),
         (ops.gated_linear_op.operator, (x, weight, weight, "silu", True, "ieee", None, None)),
-        (ops.through_activation_op.operator, (*api.normal(2, 9, 64), "gelu", torch.float32)),
+        (ops.linear_result_op.operator, (x, weight, bias, None, None, "ieee", None)),
+        (ops.gradients_op.operator, (grad, *saved, "ieee", "silu", True, *dtypes, True, False)),
         (ops.transpose_op.operator, (weight,)),
     ]:
         assert set(torch.library.opcheck(operator, arguments).values()) == {"SUCCESS"}

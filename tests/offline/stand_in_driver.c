@@ -1,6 +1,7 @@
 // As much of libcuda as Triton's loader and launchers call. It runs nothing, and records launches.
 #include <cuda.h>
 #include <stdint.h>
+#include <string.h>
 
 typedef struct {
   uint64_t blocks, cluster, pdl, first_address;
@@ -8,6 +9,9 @@ typedef struct {
 
 Launch launches[256];
 int launch_count, unload_count;
+// Of the last launch, for a test that has written down its parameters' sizes.
+int parameter_bytes[64], last_block[2];
+char last_parameters[64][128];
 static char is_loaded[256];
 static uintptr_t module_count;
 
@@ -38,6 +42,10 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, voi
     if (x->id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION) launch.pdl = 1;
   }
   launches[launch_count++] = launch;
+  for (int i = 0; parameter_bytes[i]; ++i) {
+    memcpy(last_parameters[i], arguments[i], parameter_bytes[i]);
+  }
+  last_block[0] = config->blockDimX, last_block[1] = config->sharedMemBytes;
   return CUDA_SUCCESS;
 }
 
@@ -47,6 +55,14 @@ CUresult cuTensorMapEncodeTiled(CUtensorMap* map, CUtensorMapDataType type, cuui
                                 const cuuint32_t* box, const cuuint32_t* steps,
                                 CUtensorMapInterleave interleave, CUtensorMapSwizzle swizzle,
                                 CUtensorMapL2promotion promotion, CUtensorMapFloatOOBfill fill) {
+  const uint64_t described[] = {type | rank << 8 | interleave << 16 | swizzle << 24,
+                                promotion | fill << 8 | steps[0] << 16 | steps[1] << 24};
+  *map = (CUtensorMap){{(uint64_t)address, sizes[0], sizes[1], strides[0], box[0], box[1],
+                        described[0], described[1]}};
+  return CUDA_SUCCESS;
+}
+
+CUresult cuTensorMapReplaceAddress(CUtensorMap* map, void* address) {
   map->opaque[0] = (uint64_t)address;
   return CUDA_SUCCESS;
 }

@@ -35,6 +35,18 @@ def take_launches():
     return [Launched(*record) for record in records]
 
 
+def passed_by(launch, sizes):
+    """What the driver gets: the launch, its block, and the bytes of its parameters."""
+    library = ctypes.CDLL("libcuda.so.1")
+    wanted = (ctypes.c_int * 64).in_dll(library, "parameter_bytes")
+    wanted[: len(sizes)] = sizes
+    launch()
+    wanted[:] = [0] * 64
+    parameters = (ctypes.c_char * 128 * 64).in_dll(library, "last_parameters")
+    block = (ctypes.c_int * 2).in_dll(library, "last_block")
+    return take_launches(), block[:], [x.raw[:n] for x, n in zip(parameters, sizes, strict=False)]
+
+
 def unload_count():
     return ctypes.c_int.in_dll(ctypes.CDLL("libcuda.so.1"), "unload_count").value
 

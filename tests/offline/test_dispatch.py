@@ -9,7 +9,7 @@ import triton
 from gemm_suite.analysis.inspection.architectures import DEVICES, H100
 from gemm_suite.analysis.inspection.compiling import compile_plan
 from gemm_suite.registry.public import APIS
-from gemm_suite.triton_kernels.core.functions.backward import gradient_of
+from gemm_suite.triton_kernels.core.functions.gradients import gradient_of
 from gemm_suite.triton_kernels.core.problem import Epilogue, Operand, Problem
 from tests.marks import exhaustive, quick_among
 from tests.routes import FUSING, ROUTES, compile_for, fused, gated, plan_by

@@ -1,6 +1,8 @@
 """What the installed Triton's launcher asks of the driver. No kernel runs."""
 
+import functools
 import gc
+import zlib
 
 import pytest
 import torch
@@ -13,8 +15,8 @@ from gemm_suite.triton_kernels.core.functions.matmul import product_of
 from gemm_suite.triton_kernels.library.fitted_tiles import FITTED_TILES, gemm_fitted_tiles
 from tests.marks import exhaustive, quick_among
 from tests.offline import stand_in_driver
-from tests.offline.stand_in_driver import Launched, take_launches, unload_count
-from tests.routes import ROUTES, plan_by
+from tests.offline.stand_in_driver import Launched, passed_by, take_launches, unload_count
+from tests.routes import FUSING, GATED, ROUTES, fused, gated, plan_by
 
 CPU = torch.device("cpu")
 
@@ -87,6 +89,40 @@ def launch_route(name):
 )
 def test_a_route_launches_its_plan_on_the_tensors_of_each_call(with_driver, name):
     with_driver(launch_route, name)
+
+
+def launch_both_ways(name):
+    dtype = (ROUTES | GATED)[name].kernel.dtypes[0]
+    x, weight, out = (
+        torch.empty(shape, dtype=dtype) for shape in ((1000, 512), (520, 512), (1000, 520))
+    )
+    problem = product_of(x, weight.T, out)
+    if name in GATED:
+        problem = gated(problem, keeps=True)
+    elif name in FUSING:
+        problem = fused(problem, bias=True, residual=True)
+    for call in plan_by(name, problem, H100).calls():
+        header = call.compile().asm["ptx"].partition(".entry")[2].partition(")")[0]
+        sizes = [
+            128 if "[128]" in x else 4 if "32 " in x else 8 for x in header.split(".param")[1:]
+        ]
+        packed, passed = call.bind(), []
+        assert packed.start.__name__ == "start_and_tell"
+        for setters, start in (packed, call._bind_to_tritons_launcher()):
+            for operand, set_address in setters:
+                set_address(zlib.crc32(operand.encode()) << 8)
+            passed.append(passed_by(functools.partial(start, 0), sizes))
+        assert passed[0] == passed[1]
+
+
+@pytest.mark.parametrize(
+    "name",
+    quick_among(
+        [name for name in ROUTES | GATED if name.startswith("triton")], "triton.fitted_tiles"
+    ),
+)
+def test_packed_arguments_are_those_that_tritons_launcher_passes(with_driver, name):
+    with_driver(launch_both_ways, name)
 
 
 def launch_stage(name):

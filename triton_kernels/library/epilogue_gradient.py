@@ -73,7 +73,7 @@ def _calls(plan: Plan) -> list[TritonCall]:
 EPILOGUE_GRADIENT = triton_kernel(
     epilogue_gradient,
     needs.EPILOGUE_GRADIENT,
-    best_fit(Config(32, 128, warps=8, dependent_launch=True)),
+    best_fit(Config(64, 64, warps=8, dependent_launch=True)),
     schedule=schedules.in_bands,
     calls=_calls,
 )

@@ -1,17 +1,18 @@
 """The public functions, over the kernels of either back end."""
 
+import functools
 import re
 from typing import TypeVar
 
 import torch
 
 from ..select.library import Library
-from .backward import Backward, ThroughActivation
 from .gated_linear import GatedLinear
-from .linear import Linear
+from .gradients import Gradients
+from .linear import Linear, LinearResult
 from .matmul import Matmul
 from .patch import patch
-from .traced_backward import traced_backward
+from .pieces import backward_in_pieces
 from .transpose import Transpose
 
 Model = TypeVar("Model", bound=torch.nn.Module)
@@ -26,8 +27,8 @@ class Api:
         self.operators = torch.library.Library(_free_namespace(module.removesuffix(".api")), "DEF")
         self.matmul_op, self.transpose_op = Matmul(self), Transpose(self)
         self.linear_op, self.gated_linear_op = Linear(self), GatedLinear(self)
-        self.through_activation_op = ThroughActivation(self)
-        self.backward, self.traced_backward = Backward(self), traced_backward
+        self.linear_result_op, self.gradients_op = LinearResult(self), Gradients(self)
+        self.backward_in_pieces = functools.partial(backward_in_pieces, self)
         self.matmul, self.explain = self.matmul_op.matmul, self.matmul_op.explain
         self.linear, self.gated_linear = self.linear_op.linear, self.gated_linear_op.gated_linear
         self.transpose = self.transpose_op.transpose

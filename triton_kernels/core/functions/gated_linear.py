@@ -22,7 +22,7 @@ from .recording import Layer, record
 class GatedLinear(Operation):
     schema = (
         "gated_linear(Tensor x, Tensor gate_weight, Tensor up_weight, str activation, bool keeps, "
-        "str precision, Tensor? gate_master, Tensor? up_master) -> (Tensor, Tensor, Tensor)"
+        "str precision, Tensor? gate_master, Tensor? up_master) -> Tensor[]"
     )
 
     def gated_linear(
@@ -60,7 +60,7 @@ class GatedLinear(Operation):
             return result
         if torch.is_grad_enabled() and torch._C._any_requires_grad(*tensors, *masters):
             compute = functools.partial(self._run, form)
-            kept: tuple[Tensor, ...] = self.record(
+            kept: list[Tensor] = self.record(
                 compute, *tensors, activation, True, precision, *masters
             )
             return kept[0]
@@ -70,25 +70,30 @@ class GatedLinear(Operation):
         tensors = x, gate_weight, up_weight
         if not (form := form_of(*tensors)):
             device_for(tensors, None)
-            return tuple(each.zero_() for each in self.allocate(*tensors, *options))
-        outputs = self._run(form, *tensors, *options)
-        return outputs if options[1] else (*outputs, x.new_empty(0), x.new_empty(0))
+            return [each.zero_() for each in self.allocate(*tensors, *options)]
+        return [*self._run(form, *tensors, *options)]
+
+    def shortcut(self, x: Tensor, gate_weight: Tensor, up_weight: Tensor, *options: Any) -> Any:
+        form = plain_form(x, gate_weight, up_weight)
+        return form and [*self._run(form, x, gate_weight, up_weight, *options)]
 
     def allocate(self, x: Tensor, gate_weight: Tensor, up_weight: Tensor, *options: Any) -> Any:
         shape = (*x.shape[:-1], gate_weight.shape[0])
-        kept = shape if options[1] else (0,)
-        return x.new_empty(shape), x.new_empty(kept), x.new_empty(kept)
+        return [x.new_empty(shape) for _ in range(3 if options[1] else 1)]
 
     def record(
         self, compute: Any, x: Tensor, gate_weight: Tensor, up_weight: Tensor, *options: Any
     ) -> Any:
         activation, keeps, precision, gate_master, up_master = options
-        if not keeps:
-            raise ValueError("the gradient of gated_linear needs keeps")
-        arguments = x, gate_weight, up_weight, activation, keeps, precision, None, None
-        call = Layer(self.api, precision, activation), lambda: compute(*arguments), *arguments[1:3]
+        arguments = x, gate_weight, up_weight, activation, True, precision, None, None
+        call = (
+            Layer(self.api, precision, activation),
+            lambda: (*compute(*arguments),),
+            *arguments[:3],
+        )
         of_gate = gate_weight if gate_master is None else gate_master
-        return record(call, x, of_gate, up_weight if up_master is None else up_master, None, None)
+        of_up = up_weight if up_master is None else up_master
+        return [*record(call, x, of_gate, of_up, None, None)][: 3 if keeps else 1]
 
     def count_flops(self, x: torch.Size, gate_weight: torch.Size, *_: object) -> int:
         return 4 * math.prod(x) * gate_weight[0]

@@ -102,12 +102,15 @@ class Matmul(Operation):
         self._plan(a, b, None, dtype, precision, will_run=False)
         return self.allocate(a, b, dtype, precision).zero_()
 
+    def shortcut(self, a: Tensor, b: Tensor, dtype: Any, precision: str) -> Tensor | None:
+        return self._run(form, a, b, dtype, precision) if (form := plain_form(a, b, None)) else None
+
     def allocate(self, a: Tensor, b: Tensor, dtype: Any, precision: str) -> Tensor:
         return a.new_empty(*a.shape[:-1], b.shape[1], dtype=dtype or a.dtype)
 
     def record(self, compute: Any, a: Tensor, b: Tensor, dtype: Any, precision: str) -> Tensor:
         layer = Layer(self.api, precision, None, False, dtype)
-        call = layer, lambda: (compute(a, b, dtype, precision),), b, None
+        call = layer, lambda: (compute(a, b, dtype, precision),), a, b, None
         return record(call, a, b, None, None, None)[0]
 
     def count_flops(self, a: torch.Size, b: torch.Size, *_: object) -> int:

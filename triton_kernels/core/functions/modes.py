@@ -14,7 +14,7 @@ Form = tuple[object, ...]
 """All that checking and planning depend on: sizes, strides, types, devices and alignment."""
 F = TypeVar("F", bound=Callable[..., Any])
 
-_PLAIN_TYPES = {Tensor, torch.nn.Parameter, type(None)}
+PLAIN_TYPES = {Tensor, torch.nn.Parameter, type(None)}
 _PRE_DISPATCH = torch._C.DispatchKey.PreDispatch
 
 
@@ -47,7 +47,7 @@ def plain_form(*tensors: Any) -> Form | None:
     ):
         return None
     for x in tensors:
-        if type(x) not in _PLAIN_TYPES:
+        if type(x) not in PLAIN_TYPES:
             return None
     return form_of(*tensors)
 

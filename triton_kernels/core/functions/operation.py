@@ -10,7 +10,6 @@ from torch.autograd import forward_ad
 from torch.utils.flop_counter import register_flop_formula
 
 from ..launch import Run
-from .modes import plain_form
 
 FORMS_PER_THREAD = 1024
 
@@ -39,6 +38,8 @@ class Operation:
     allocate: Callable[..., Any]
     record: Callable[..., Any] | None = None
     """For autograd. It first takes the operator as it is below autograd."""
+    shortcut: Callable[..., Any] | None = None
+    """As `compute`, but None unless the call is plain."""
     count_flops: Callable[..., int] | None = None
     """Takes shapes in place of tensors."""
 
@@ -55,6 +56,8 @@ class Operation:
             library.impl(self._name, self._under_autograd, "Autograd", with_keyset=True)
         if count := self.count_flops:
             register_flop_formula(packet)(lambda *shapes, out_shape: count(*shapes))
+        if self.shortcut:
+            self.operator._op = _skipping(self.operator._op, self.shortcut)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return getattr, (self.api, f"{self._name}_op")
@@ -62,8 +65,6 @@ class Operation:
     def _under_autograd(self, keys: Any, *arguments: Any) -> Any:
         modes = torch.is_grad_enabled(), forward_ad._is_fwd_grad_enabled()
         records = modes[0] and torch._C._any_requires_grad(*arguments)
-        if not records and plain_form(*(x for x in arguments if isinstance(x, torch.Tensor))):
-            return self.compute(*arguments)  # as in a compiled program, whose host is spared a hop
 
         def below(*arguments: Any) -> Any:
             # A Function turns both modes off, and an outer transform of `torch.func` needs them.
@@ -78,3 +79,20 @@ class Operation:
             with enable_single_level_autograd_function():
                 return self.record(below, *arguments)
         return below(*arguments)
+
+
+def _skipping(dispatcher: Callable[..., Any], shortcut: Callable[..., Any]) -> Callable[..., Any]:
+    """For a compiled program. The way from Python through the dispatcher and back into Python would
+    double what each of its calls costs the host.
+    """
+
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        is_plain = not (
+            keywords
+            or torch._C._is_torch_function_mode_enabled()
+            or (torch.is_grad_enabled() and torch._C._any_requires_grad(*arguments))
+        )
+        result = shortcut(*arguments) if is_plain else None
+        return dispatcher(*arguments, **keywords) if result is None else result
+
+    return call

@@ -21,13 +21,6 @@ class Layer(NamedTuple):
     out_dtype: torch.dtype | None = None
 
 
-class Like(NamedTuple):
-    """What a weight's gradient must be like, or torch would copy it."""
-
-    dtype: torch.dtype
-    k_major: bool
-
-
 class Saved(NamedTuple):
     """Each factor is needed only for the other's gradient: a frozen weight keeps no input alive."""
 
@@ -40,28 +33,36 @@ class Saved(NamedTuple):
 
 
 class Wanted(NamedTuple):
-    """The gradients to compute. That of x is wanted if the weights were saved."""
+    """What a backward pass is to compute. A gradient's type is None if it is not wanted."""
 
-    dtype: torch.dtype
-    """Of the factors."""
-    weight: Like | None
-    up_weight: Like | None
+    precision: str
+    activation: str | None
+    flips_weights: bool
+    x: torch.dtype | None
+    weight: torch.dtype | None
+    up_weight: torch.dtype | None
     bias: torch.dtype | None
+    weight_is_k_major: bool
+    """This and the next: a gradient must be laid out like its weight, or torch would copy it."""
+    up_weight_is_k_major: bool
 
 
 class _Product(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, call: Any, x: Tensor, *others: Any) -> Any:
-        layer, compute, weight, up_weight = call
+    def forward(ctx: Any, call: Any, *inputs: Any) -> Any:
+        layer, compute, x, weight, up_weight = call
         outputs = compute()
         _, of_x, of_weight, of_up_weight, of_bias, _ = ctx.needs_input_grad
         k = 1 if layer.flips_weights else 0
-        ctx.layer = layer
-        ctx.wanted = Wanted(
-            x.dtype,
-            Like(others[0].dtype, bool(weight.stride(k) == 1)) if of_weight else None,
-            Like(others[1].dtype, bool(up_weight.stride(k) == 1)) if of_up_weight else None,
-            others[2].dtype if of_bias else None,
+        ctx.layer, ctx.dtype = layer, x.dtype
+        ctx.wanted = (  # a plain tuple is made in a third of the time
+            *layer[1:4],
+            inputs[0].dtype if of_x else None,
+            inputs[1].dtype if of_weight else None,
+            inputs[2].dtype if of_up_weight else None,
+            inputs[3].dtype if of_bias else None,
+            bool(of_weight and weight.stride(k) == 1),
+            bool(of_up_weight and up_weight.stride(k) == 1),
         )
         ctx.set_materialize_grads(False)
         ctx.save_for_backward(
@@ -78,13 +79,17 @@ class _Product(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, grad: Any, of_preactivation: Any = None, of_up: Any = None) -> Any:
         layer, saved = ctx.layer, ctx.saved_tensors
+        if layer.out_dtype and grad is not None:
+            grad = grad.to(ctx.dtype)
         # Only a second derivative reaches what was kept.
         is_first = of_preactivation is None and of_up is None and not torch.is_grad_enabled()
-        if is_first and grad is not None and (form := plain_form(grad, *saved)):
-            gradients = layer.api.backward.compute(form, layer, ctx.wanted, grad, *saved)
-        else:
+        if not is_first or grad is None:
             incoming = grad, of_preactivation, of_up
-            gradients = layer.api.traced_backward(layer, ctx.wanted, Saved(*saved), *incoming)
+            gradients = layer.api.backward_in_pieces(Wanted(*ctx.wanted), Saved(*saved), *incoming)
+        elif form := plain_form(grad, *saved):
+            gradients = layer.api.gradients_op.run(form, ctx.wanted, grad, *saved)
+        else:
+            gradients = layer.api.gradients_op.traced(Wanted(*ctx.wanted), Saved(*saved), grad)
         return None, *gradients, grad if ctx.needs_input_grad[5] else None
 
     @staticmethod
@@ -103,8 +108,8 @@ class _Product(torch.autograd.Function):
 
 
 record: Callable[..., tuple[Tensor, ...]] = super(torch.autograd.Function, _Product).apply
-"""Of (layer, compute, weight, up_weight), and then what gets the gradients: x, weight, up_weight,
-bias and residual. There, a weight may be the fp32 one that was cast. `compute()` returns the
+"""Takes (layer, compute, x, weight, up_weight), and then what gets the gradients: x, weight,
+up_weight, bias and residual. Those may be the fp32 tensors that were cast. `compute()` returns the
 result, and then the preactivation and `up` if it keeps them.
 
 This is `apply` without its Python wrapper, which costs the host as much as a launch.

@@ -11,6 +11,8 @@ from .tilings import Tiling, largest_if_it_fits, paired_if_free, tilings_of
 
 _SUMS_OF_TWO_POWERS = (16, 32, 48, 64, 80, 96, 128, 144, 160, 192, 256)
 
+_GATED_WIDTHS = (128, 256)
+
 _ALONE = ((1, 1),)
 _PAIRS = (*_ALONE, (1, 2), (2, 1))
 _QUADS = (*_PAIRS, (2, 2), (1, 4), (4, 1))
@@ -42,22 +44,20 @@ def two_part_tiles(problem: Problem, device: Device) -> Iterator[Config]:
 
 
 def gated_tiles(problem: Problem, device: Device) -> Iterator[Config]:
-    return _gated(problem, device, range(16, 129, 16), _PAIRS, deferring_buffers=4)
+    tilings = list(tilings_of(problem, device, range(16, 129, 16), _GATED_WIDTHS, _PAIRS))
+    return _gated(problem, device, paired_if_free(problem, device, tilings), deferring_buffers=4)
 
 
 def gated_powers_of_two(problem: Problem, device: Device) -> Iterator[Config]:
-    return _gated(problem, device, (16, 32, 64, 128), _STACKS[:2], deferring_buffers=2)
+    tilings = tilings_of(problem, device, (16, 32, 64, 128), _GATED_WIDTHS, _STACKS[:2])
+    return _gated(problem, device, tilings, deferring_buffers=2)
 
 
 def _gated(
-    problem: Problem,
-    device: Device,
-    heights: Iterable[int],
-    clusters: Iterable[tuple[int, int]],
-    deferring_buffers: int,
+    problem: Problem, device: Device, tilings: Iterable[Tiling], deferring_buffers: int
 ) -> Iterator[Config]:
     """For both weights side by side. A warpgroup multiplies 64 columns of each."""
-    for tiling in tilings_of(problem, device, heights, (128, 256), clusters):
+    for tiling in tilings:
         for config in _persistent(problem, device, tiling, deferring_buffers, products=2):
             yield replace(config, warps=config.warps // 2)
 
