@@ -8,7 +8,7 @@ import ctypes
 import functools
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from ctypes import c_int32, c_int64, c_uint32, c_uint64, c_void_p
+from ctypes import c_int64, c_uint32, c_uint64, c_void_p
 from typing import Any, NoReturn
 
 import torch
@@ -17,14 +17,13 @@ from .core.launch import Binding
 from .core.problem import Operand
 from .include.tma import Descriptor
 
-_INTEGERS = {"i32": c_int32, "i64": c_int64, "u64": c_uint64}
 _MAP_BYTES = 128
 # From the driver's enumerations.
 _ELEMENT_TYPES = {torch.float16: 6, torch.float32: 7, torch.bfloat16: 9}
 _TFLOAT32, _PROMOTES_128_BYTES = 11, 2
 _CLUSTER_DIMENSION, _CLUSTER_POLICY, _SPREAD, _DEPENDENT_LAUNCH = 4, 5, 1, 6
 
-_NULL, _EVERY_ELEMENT = c_uint64(), (c_uint32 * 2)(1, 1)
+_EVERY_ELEMENT = (c_uint32 * 2)(1, 1)
 _Attribute = c_uint32 * 18  # an id, padding, and 64 bytes of value
 
 
@@ -69,22 +68,26 @@ class Packer:
 
     def bind(self, leaves: Sequence[Any], programs: int, cluster: int, in_tf32: bool) -> Binding:
         """`cluster` is beside the kernel's own `num_ctas`."""
-        values: list[Any] = []
-        setters: list[Any] = []
-        boxes = iter(self._boxes)
+        # A number takes 8 bytes of `slots`, of which the driver may read only the low half.
+        numbers: list[int] = []
+        maps, pointers, boxes = {}, {}, iter(self._boxes)
         for x, name in zip(leaves, self._types, strict=False):  # the rest are constants
             if isinstance(x, Descriptor):
-                stored, tensor_map = x.operand, _encode(x.operand, *next(boxes), in_tf32)
-                setters.append((stored.name, _address_setter(tensor_map)))
-                values += tensor_map, *map(c_int32, stored.stored_shape)
-                values += c_int64(stored.pitch), c_int64(1)
+                maps[len(numbers)] = x.operand.name, _encode(x.operand, *next(boxes), in_tf32)
+                numbers += 0, *x.operand.stored_shape, x.operand.pitch, 1
             elif isinstance(x, Operand):
-                values.append(pointer := c_uint64())
-                setters.append((x.name, functools.partial(setattr, pointer, "value")))
+                pointers[len(numbers)] = x.name
+                numbers.append(0)
             elif name != "constexpr":
-                values.append(_INTEGERS[name](x))
-        values += [_NULL] * self._scratch_pointers
-        table = (c_void_p * len(values))(*map(ctypes.addressof, values))
+                numbers.append(x)
+        count = len(numbers) + self._scratch_pointers
+        slots = (c_int64 * count)(*numbers)
+        first = ctypes.addressof(slots)
+        table = (c_void_p * count)(*range(first, first + 8 * count, 8))
+        setters = [(name, functools.partial(slots.__setitem__, i)) for i, name in pointers.items()]
+        for i, (name, tensor_map) in maps.items():
+            table[i] = ctypes.addressof(tensor_map)
+            setters.append((name, _address_setter(tensor_map)))
 
         about = self.kernel.metadata
         attributes = _attributes(about.num_ctas * cluster, about.launch_pdl)
@@ -93,7 +96,7 @@ class Packer:
         arguments = ctypes.byref(config), c_void_p(self.kernel.function), table, None
         launch = _driver().cuLaunchKernelEx
 
-        def start(stream: int, kept_alive: object = values) -> None:
+        def start(stream: int, kept_alive: object = (slots, maps)) -> None:
             config.stream = stream
             if status := launch(*arguments):
                 _fail("cuLaunchKernelEx", status)
@@ -104,7 +107,7 @@ class Packer:
 def _sizes_of(name: str) -> list[int]:
     if name.startswith("tensordesc<"):
         return [_MAP_BYTES, 4, 4, 8, 8]  # with its shape and strides
-    if name not in ("constexpr", *_INTEGERS) and name[0] != "*":
+    if name not in ("constexpr", "i32", "i64") and name[0] != "*":
         raise TypeError(f"an argument of type {name}")
     return [] if name == "constexpr" else [4 if name == "i32" else 8]
 

@@ -71,6 +71,7 @@ class _Prediction(NamedTuple):
     kernel: Kernel
     config: Config | None
     pads: Pads = ()
+    takes_it_as_it_is: bool = False
 
 
 @dataclass(frozen=True)
@@ -125,7 +126,13 @@ class Library:
             if len(self._fastest) >= _REMEMBERED_CHOICES:
                 self.forget_choices()
             self._fastest[key] = fastest
-        return self.plan(fastest.kernel, problem, device, fastest.config, fastest.pads)
+        _, kernel, config, pads, takes_it_as_it_is = fastest
+        if takes_it_as_it_is and config:  # the checks of its needs would take longer than all else
+            return Plan(kernel, problem, config, device, *kernel.schedule(problem, config, device))
+        plan = self.plan(kernel, problem, device, config, pads)
+        if (plan.problem, plan.config) == (problem, config):
+            self._fastest[key] = fastest._replace(takes_it_as_it_is=True)
+        return plan
 
     def forget_choices(self) -> None:
         self._fastest.clear()
