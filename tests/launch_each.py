@@ -9,11 +9,13 @@ import torch
 
 import gemm_suite
 from gemm_suite.analysis.runs import PUBLIC_STAGES
-from gemm_suite.registry.public import MODELLED
+from gemm_suite.registry.fused import BiasAndGelu
+from gemm_suite.registry.public import APIS, MODELLED
+from gemm_suite.registry.stages import FUSED
 from gemm_suite.triton_kernels.core.functions.matmul import product_of
-from gemm_suite.triton_kernels.core.problem import DTYPE_NAMES, Problem
+from gemm_suite.triton_kernels.core.problem import DTYPE_NAMES
 from tests.gpu.requirements import this_device
-from tests.routes import FUSING, ROUTES, run_by, why_not
+from tests.routes import FUSING, ROUTES, plainest, run_by, why_not
 
 TWINS = [
     k
@@ -21,7 +23,7 @@ TWINS = [
     if k.backend in ("cuda", "triton") and k.stage not in PUBLIC_STAGES
 ]
 STAGE_NAMES = list(
-    dict.fromkeys([*(k.stage for k in TWINS), *(x.kernel.name for x in ROUTES.values())])
+    dict.fromkeys([*(k.stage for k in TWINS), *(x.kernel.name for x in ROUTES.values()), *FUSED])
 )
 
 
@@ -39,7 +41,7 @@ def inputs_for(kernel, m, n, k):
 def launch_route(name, route, m, n, k):
     """In the forms that only the public functions use: A transposed, fused, padded, multicast."""
     dtype = route.kernel.dtypes[0]
-    if not (reason := why_not(route.kernel, Problem.dense(256, 256, 256, dtype), this_device())):
+    if not (reason := why_not(route.kernel, plainest(route.kernel, dtype), this_device())):
         sizes = (k, m), (k, n), (m, k), (n, k), (n,), (m, n), (m, n)
         a, b, x, weight, bias, out, kept = (
             torch.randn(s, dtype=dtype, device="cuda") for s in sizes
@@ -57,6 +59,28 @@ def launch_route(name, route, m, n, k):
             run_by(name, x, weight.T, out, config=sharing)
         torch.cuda.synchronize()
     print("route", name, reason or "ran", flush=True)
+
+
+def launch_layers(backend, m, n, k):
+    """The gate, the residual, the epilogue's gradient and the fusing lesson."""
+    api = APIS[backend]
+    for width in (n, n - 1):
+        x, gate, up, bias, residual = (
+            torch.randn(s, dtype=torch.half, device="cuda", requires_grad=True)
+            for s in ((m, k), (width, k), (width, k), (width,), (m, width))
+        )
+        results = (
+            api.gated_linear(x, gate, up),
+            api.linear(x, up, bias, residual=residual),
+            api.linear(x, up, bias, activation="gelu", residual=residual),
+        )
+        torch.autograd.backward(results, [residual.detach()] * 3)
+    with torch.no_grad():
+        lesson, inputs = BiasAndGelu(getattr(FUSED["fused_epilogue"], backend)), (x, up.T, bias)
+        if not lesson.why_not(*inputs):
+            lesson(*inputs)
+    torch.cuda.synchronize()
+    print("layers", backend, "ran", flush=True)
 
 
 def add_stages_argument(parser):
@@ -86,6 +110,8 @@ def main():
     for name, route in ROUTES.items():
         if options.routes and route.kernel.name in stages:
             launch_route(name, route, *options.sizes)
+    for backend in APIS if options.routes and "fused_epilogue" in stages else ():
+        launch_layers(backend, *options.sizes)
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ from gemm_suite.analysis.inspection.compiling import compile_plan
 from gemm_suite.registry.public import APIS
 from gemm_suite.triton_kernels.core.checks.arguments import why_refused
 from gemm_suite.triton_kernels.core.functions.matmul import product_of
-from gemm_suite.triton_kernels.core.problem import Epilogue, Operand, describe_device
+from gemm_suite.triton_kernels.core.problem import Epilogue, Operand, Problem, describe_device
 
 ROUTES = {
     f"{backend}.{route.kernel.name}": route
@@ -46,6 +46,15 @@ def fused(problem, bias=False, activation=None, keeps=False, up=False, residual=
 def gated(problem, activation="silu", keeps=False):
     problem = fused(problem, False, activation, keeps, up=keeps)
     return dataclasses.replace(problem, inputs=(*problem.inputs, problem.b.named("up_weight")))
+
+
+def plainest(kernel, dtype):
+    """A problem of the kind that this kernel is for."""
+    needs = kernel.needs
+    problem = Problem.dense(256, 256, 256, dtype, layout="nn" if needs.takes_row_major_b else "nt")
+    if needs.fixed_activation:
+        return fused(problem, True, needs.fixed_activation)
+    return gated(problem) if needs.gated else problem
 
 
 def misaligned(problem, alignment):

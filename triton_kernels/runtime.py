@@ -62,7 +62,7 @@ class TritonCall:
     def bind(self) -> Binding:
         """Packed, unless this Triton is untested, or passes arguments in some other way."""
         leaves = list(leaves_of(self.arguments))
-        key = self.function, current_device(), self.device, *self.options.values()
+        key = self.function.fn, current_device(), self.device.capability, *self.options.values()
         if (key := (*key, *map(_specialization, leaves))) not in _packers:
             _packers[key] = self._packer() if is_tested() else None
         if not (packer := _packers[key]):

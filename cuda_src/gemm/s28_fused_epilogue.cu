@@ -1,7 +1,7 @@
 // A fused epilogue: C = gelu(A B + bias).
 //
 // Limit:  a second kernel for the bias and the activation reads all of C back, and writes it again.
-//         With a short K, that takes half as long as the product.
+//         With a short K, that can take nearly as long as the product.
 // Idea:   apply them while the sums are still in registers. A thread need only know which columns
 //         its accumulators belong to. C is written once, and rounded once.
 // Inputs: as for the swapped kernel, whose main loop this is, and a row of biases.

@@ -71,7 +71,7 @@ def twin_notes(run: Run) -> Iterator[str]:
     """Twins that share a note share a line."""
     stages: defaultdict[str, list[str]] = defaultdict(list)
     for key, timing in run.timings.items():
-        name = key.stage if key.op == "matmul" else f"{key.stage} {key.op}"
+        name = f"{key.stage} transpose" if key.op == "transpose" else key.stage
         if timing.note and name not in stages[timing.note]:
             stages[timing.note].append(name)
     for note, names in stages.items():

@@ -12,6 +12,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 import gemm_suite
 import gemm_suite.triton_kernels
+from gemm_suite.triton_kernels.core.functions import patch
 from tests.marks import quick_among
 from tests.operands import assert_near
 
@@ -136,6 +137,20 @@ def test_a_subclass_is_moved_unless_it_has_its_own_forward(api):
     assert isinstance(model[1], Zeroed)
     nn.utils.parametrize.remove_parametrizations(model[2], "weight")
     assert type(model[2]) is nn.Linear
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
+def test_scripted_and_traced_modules_keep_working(api):
+    parts = torch.jit.script(Mlp()), torch.fx.symbolic_trace(Mlp())
+    assert_computes_alike(api, *patched_pair(api, nn.Sequential(*parts)))
+
+
+def test_a_pickle_from_a_later_release_is_refused_by_name(api, monkeypatch):
+    with monkeypatch.context() as later:
+        later.setattr(patch, "PICKLE_FORMAT", 2)
+        saved = pickle.dumps(api.patch(Mlp()))
+    with pytest.raises(ValueError, match="has format 2: upgrade"):
+        pickle.loads(saved)
 
 
 def test_other_tensors_go_to_torch(api):

@@ -100,6 +100,21 @@ def test_a_compiled_backward_pass_matches_eager(api, n):
         assert_near(actual, expected)
 
 
+@pytest.mark.parametrize(("trains", "columns"), [(True, 320), (False, 257)])
+def test_compiled_training_aligns_a_ragged_result_where_nobody_sees(api, trains, columns):
+    def backend(graph, _):
+        products = (x for x in graph.graph.nodes if "linear" in str(x.target))
+        widths.extend(x.meta["example_value"].shape[-1] for x in products)
+        return graph
+
+    x, weight, bias, widths = api.integers(9, 64), api.integers(257, 64), api.integers(257), []
+    with torch.set_grad_enabled(trains):
+        result = torch.compile(api.linear, backend=backend, fullgraph=True)(x, weight, bias)
+    assert widths == [columns]
+    assert result.is_contiguous()
+    assert torch.equal(result, api.linear(x, weight, bias))
+
+
 def test_compiled_autograd(api):
     inputs = [api.integers(*shape).requires_grad_() for shape in ((40, 64), (48, 64), (48,))]
     expected = torch.autograd.grad(api.linear(*inputs, activation="relu").sum(), inputs)

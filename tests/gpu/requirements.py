@@ -3,8 +3,8 @@
 import pytest
 import torch
 
-from gemm_suite.triton_kernels.core.problem import Problem, describe_device
-from tests.routes import why_not
+from gemm_suite.triton_kernels.core.problem import describe_device
+from tests.routes import plainest, why_not
 
 
 def this_device():
@@ -13,7 +13,7 @@ def this_device():
 
 def supported_dtype(kernel, dtype=None):
     dtype = dtype or kernel.dtypes[0]
-    if reason := why_not(kernel, Problem.dense(256, 256, 256, dtype), this_device()):
+    if reason := why_not(kernel, plainest(kernel, dtype), this_device()):
         pytest.skip(reason)
     return dtype
 

@@ -14,7 +14,7 @@ from gemm_suite.triton_kernels.core.plan import Config
 from gemm_suite.triton_kernels.core.problem import Operand, Problem
 from gemm_suite.triton_kernels.core.select.model import CostModel
 from tests.files import ROOT
-from tests.routes import FUSING, ROUTES, fused, gated, why_not
+from tests.routes import FUSING, GATED, ROUTES, fused, gated, plainest, why_not
 
 TAUGHT_IN = {
     "setmaxnreg|warp_specialize\\(": "warp_specialized",
@@ -66,12 +66,7 @@ def test_a_lesson_holds_nothing_of_a_later_one_or_of_the_library(name, backend):
 def test_a_kernel_refuses_an_epilogue_that_it_does_not_apply(part):
     twins = [getattr(stage, backend) for stage in STAGES.values() for backend in APIS]
     for kernel in (*twins, *(route.kernel for route in ROUTES.values())):
-        problem = Problem.dense(256, 256, 256, kernel.dtypes[0], layout="nt")
-        problem = (
-            problem
-            if kernel.needs.takes_transposed_b
-            else Problem.dense(256, 256, 256, kernel.dtypes[0])
-        )
+        problem = plainest(kernel, kernel.dtypes[0])
         problem = fused(
             problem,
             part == "bias",
@@ -89,6 +84,12 @@ def test_the_fusing_lesson_takes_only_its_own_epilogue(backend):
     assert why_not(kernel, fused(problem, True, "gelu_tanh"), H100) is None
     for other in (problem, fused(problem, True, "relu"), fused(problem, False, "gelu_tanh")):
         assert "needs an epilogue of bias and activation" in why_not(kernel, other, H100)
+
+
+@pytest.mark.parametrize("name", ROUTES | GATED)
+def test_no_route_is_skipped_by_the_gpu_tests_on_hopper(name):
+    kernel = (ROUTES | GATED)[name].kernel
+    assert why_not(kernel, plainest(kernel, kernel.dtypes[0]), H100) is None
 
 
 def test_an_activation_is_named_in_one_library_file_of_each_language():

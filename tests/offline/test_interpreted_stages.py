@@ -8,12 +8,15 @@ import torch
 
 from gemm_suite.analysis.inspection.architectures import H100
 from gemm_suite.registry.stages import STAGES, TRANSPOSES
+from gemm_suite.triton_kernels.core.functions.gradients import gradient_of
 from gemm_suite.triton_kernels.core.functions.matmul import product_of
-from gemm_suite.triton_kernels.core.problem import Problem
+from gemm_suite.triton_kernels.core.problem import Epilogue, Operand, Problem
 from gemm_suite.triton_kernels.library.activations import ACTIVATIONS
+from gemm_suite.triton_kernels.library.epilogue_gradient import EPILOGUE_GRADIENT
 from tests.marks import quick_among, quick_if
 from tests.operands import (
     assert_exact_and_contained,
+    assert_near,
     assert_rounded_once,
     exact_linear,
     framed_inputs,
@@ -117,3 +120,22 @@ def run_fused(name, activation):
 )
 def test_bias_and_activation_are_fused(interpret, name, activation):
     interpret(run_fused, name, activation)
+
+
+def run_backwards(activation):
+    grad, x, up = (each.requires_grad_() for each in torch.randn(3, 300, 70).unbind())
+    tensors = {"grad": grad, "preactivation": x, "up": up}
+    incoming, *kept = (Operand.of(name, each) for name, each in tensors.items())
+    problem = gradient_of(Epilogue(None, activation, *kept), incoming, torch.float32)
+    outputs = {
+        y.name: torch.empty(y.rows, y.pitch) for y in (problem.c, problem.of_up, problem.of_bias)
+    }
+    EPILOGUE_GRADIENT.plan(problem, H100, **ALONE).run({**tensors, **outputs, "out": grad})
+    of_x, of_up = torch.autograd.grad(ACTIVATIONS[activation].function(x) * up, (x, up), grad)
+    for actual, expected in zip(outputs.values(), (of_x, of_up, of_x.sum(0)[None]), strict=True):
+        assert_near(actual[:, :70], expected)
+
+
+@pytest.mark.parametrize("activation", ACTIVATIONS)
+def test_an_epilogue_runs_backwards(interpret, activation):
+    interpret(run_backwards, activation)

@@ -24,7 +24,7 @@ CONTENDERS: dict[str, Callable[[nn.Module], nn.Module]] = {
 }
 TOLERANCES = {"loss": 1e-3, "gradients": 0.05, "logits": 0.05, "replayed logits": 0.05}
 """Of the norm of the difference from torch's, as a share of theirs. Both are rounded to bf16."""
-_WARM_STEPS, _ROUNDS, _TURN_SECONDS = 3, 12, 0.1
+_WARM_STEPS, _ROUNDS, _TURN_SECONDS = 3, 12, 0.3
 _KINDS_OF_KERNEL = {
     "products": r"^(gemm_|add_partials|nvjet)|cutlass\S*gemm|xmma_gemm|splitKreduce|gemv",
     "our others": "^(epilogue_gradient|pad)$",

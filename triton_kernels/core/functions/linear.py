@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.compiler import is_dynamo_compiling, is_exporting
+from torch.compiler import is_dynamo_compiling
 from torch.nn.functional import pad
 from torch.overrides import handle_torch_function
 
@@ -298,7 +298,7 @@ class LinearResult(Operation):
 
 def _rows_to_add(weight: Tensor) -> int:
     """For compiled training: those that align a wide, ragged result, and with it its gradient."""
-    if not is_dynamo_compiling() or is_exporting() or not torch.is_grad_enabled():
+    if not is_dynamo_compiling() or not torch.is_grad_enabled():
         return 0
     n, size = weight.shape[0], weight.dtype.itemsize
     return -n % (LINE // size) if n >= 256 and size == 2 and n * size % VECTOR_BYTES else 0

@@ -46,6 +46,8 @@ def restore(version: int, api: Any, original: type, block: tuple[Any, ...] | Non
 
 def _may_be_subclassed(module: nn.Module, original: Any) -> bool:
     """Removing a parametrization edits the module's class, and so must find its own there."""
+    if isinstance(module, torch.jit.ScriptModule):
+        return False
     is_pickled_plainly = all(
         getattr(original, name) is getattr(object, name) for name in ("__reduce__", "__reduce_ex__")
     )

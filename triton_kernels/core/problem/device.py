@@ -2,8 +2,7 @@
 
 import functools
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any
 
@@ -56,12 +55,11 @@ def describe_device(device: torch.device) -> Device:
 _thread = threading.local()
 
 
-@contextmanager
-def primary_context(device: torch.device) -> Iterator[None]:
-    """Make torch's context for `device` current, for calls that go straight to the driver."""
-    with torch.cuda.device(device):
-        # A new thread has no context, and the guard above binds none unless it changes device.
-        if not getattr(_thread, "has_context", False):
+def primary_context(device: torch.device) -> AbstractContextManager[object]:
+    """Makes torch's context for `device` current, for calls that go straight to the driver."""
+    # A new thread has no context, and torch's guard binds none unless it changes device.
+    if not getattr(_thread, "has_context", False):
+        with torch.cuda.device(device):
             torch.cuda.set_device(device)
-            _thread.has_context = True
-        yield
+        _thread.has_context = True
+    return torch.cuda.device(device.index)

@@ -1,7 +1,7 @@
 """An operation without its data."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -33,8 +33,11 @@ class Epilogue:
         return {name: part for name, part in vars(self).items() if type(part) is Operand}
 
     def constants(self) -> dict[str, object]:
-        present = {f"HAS_{name.upper()}": int(x is not None) for name, x in vars(self).items()}
+        present = {flag: int(getattr(self, name) is not None) for name, flag in _FLAGS}
         return present | {"ACTIVATION": self.activation or "identity"}
+
+
+_FLAGS = [(part.name, f"HAS_{part.name.upper()}") for part in fields(Epilogue)]
 
 
 @dataclass(frozen=True)
