@@ -11,6 +11,7 @@ import triton
 
 from gemm_suite.cuda import kernel
 from gemm_suite.triton_kernels.core.functions.operation import FORMS_PER_THREAD
+from gemm_suite.triton_kernels.core.select.library import REMEMBERED_CHOICES
 from gemm_suite.triton_kernels.library.fitted_tiles import gemm_fitted_tiles
 from tests.marks import exhaustive
 from tests.operands import assert_exact
@@ -69,6 +70,8 @@ def test_nothing_grows_with_more_shapes(api):
     def objects_after(sizes):
         for n, k in sizes:
             api.matmul(a[:, :k], b[:n, :k].T)
+        assert len(api.internals.library._fastest) <= REMEMBERED_CHOICES < 10000
+        api.internals.library.forget_choices()
         gc.collect()
         return len(gc.get_objects())
 

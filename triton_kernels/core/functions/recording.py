@@ -47,7 +47,13 @@ class Wanted(NamedTuple):
     up_weight_is_k_major: bool
 
 
-class _Product(torch.autograd.Function):
+class _Product(torch.autograd.function._SingleLevelFunction):
+    """Like an operator written in C++, it handles one level of `torch.func`, and leaves the others
+    to the dispatcher. Its `apply` also lacks a Python wrapper that costs as much as a launch.
+    """
+
+    _compiled_autograd_key = staticmethod(torch.autograd.Function._compiled_autograd_key)
+
     @staticmethod
     def forward(ctx: Any, call: Any, *inputs: Any) -> Any:
         layer, compute, x, weight, up_weight = call
@@ -107,10 +113,8 @@ class _Product(torch.autograd.Function):
             return (first + second[0] if second else first,)
 
 
-record: Callable[..., tuple[Tensor, ...]] = super(torch.autograd.Function, _Product).apply
+record: Callable[..., tuple[Tensor, ...]] = _Product.apply
 """Takes (layer, compute, x, weight, up_weight), and then what gets the gradients: x, weight,
 up_weight, bias and residual. Those may be the fp32 tensors that were cast. `compute()` returns the
 result, and then the preactivation and `up` if it keeps them.
-
-This is `apply` without its Python wrapper, which costs the host as much as a launch.
 """

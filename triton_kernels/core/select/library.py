@@ -14,7 +14,7 @@ from ..problem import Device, Operand, Problem
 from .copies import Pads, possible_pads, staged, with_copies
 from .model import Candidates, CostModel, rounded_sizes
 
-_REMEMBERED_CHOICES = 8192
+REMEMBERED_CHOICES = 8192
 
 
 class Route(NamedTuple):
@@ -123,7 +123,7 @@ class Library:
         key = _neighbourhood(problem), device, precision
         if not (fastest := self._fastest.get(key)):
             fastest = self._search(problem, device, precision)
-            if len(self._fastest) >= _REMEMBERED_CHOICES:
+            if len(self._fastest) >= REMEMBERED_CHOICES:
                 self.forget_choices()
             self._fastest[key] = fastest
         _, kernel, config, pads, takes_it_as_it_is = fastest
