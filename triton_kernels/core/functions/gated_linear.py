@@ -50,10 +50,8 @@ class GatedLinear(Operation):
         if not (form := plain_form(*tensors)):
             self._check(*tensors, activation, precision)
             if needs_pieces(*tensors):
-                linear = functools.partial(self.api.linear, precision=precision)
-                result: Tensor = linear(x, gate_weight, activation=activation) * linear(
-                    x, up_weight
-                )
+                linear = functools.partial(self.api.linear, x, precision=precision)
+                result: Tensor = linear(gate_weight, activation=activation) * linear(up_weight)
             else:
                 keeps = torch.is_grad_enabled()
                 result = self.operator(*tensors, activation, keeps, precision, *masters)[0]

@@ -113,7 +113,7 @@ class _Product(torch.autograd.function._SingleLevelFunction):
             return (first + second[0] if second else first,)
 
 
-record: Callable[..., tuple[Tensor, ...]] = _Product.apply
+record: Callable[..., tuple[Tensor, ...]] = _Product.apply  # type: ignore[attr-defined]
 """Takes (layer, compute, x, weight, up_weight), and then what gets the gradients: x, weight,
 up_weight, bias and residual. Those may be the fp32 tensors that were cast. `compute()` returns the
 result, and then the preactivation and `up` if it keeps them.
