@@ -11,6 +11,7 @@ from gemm_suite.analysis.sweep.prediction import predicted_seconds
 from gemm_suite.analysis.sweep.saved import Timed, load_sweep
 from gemm_suite.analysis.sweep.space import model_of, problem_of
 from gemm_suite.cli.app import app
+from gemm_suite.measuring.models.steps import JOBS
 from gemm_suite.tuning.short_sweeps import HOPPER, in_any_order
 from tests.files import PUBLISHED_RUN, PUBLISHED_SHORT_SWEEPS, ROOT
 from tests.marks import exhaustive
@@ -47,6 +48,19 @@ def test_the_readmes_table_is_that_of_the_surveys():
     readme = (ROOT / "README.md").read_text(encoding="utf-8")
     rows = re.findall(r"\| (\d\.\d\d[^|]*) " * 3, readme)
     assert rows == [tuple(map(cell, row)) for row in columns]
+
+
+def test_the_tables_of_models_are_those_of_the_published_output():
+    def cells(page, pattern):
+        return re.findall(pattern, (ROOT / page).read_text(encoding="utf-8"))
+
+    lines = PUBLISHED_RUN.with_name("models.txt").read_text(encoding="utf-8").splitlines()
+    rows = [line.split() for line in lines[2:-1]]
+    ratios = [f"{float(row[4]):.2f}" for row in rows if row[2] != "torch"]
+    by_job = [tuple(ratios[first : first + 4]) for first in range(0, len(ratios), 4)]
+    assert len(by_job) == len(JOBS)
+    assert cells("README.md", r"\| (\S+), (\S+) " * 2 + r"\|\n") == by_job
+    assert cells("results/README.md", "` " + r"\| [\d.]+ \| (\S+) \| (\S+) " * 2) == by_job
 
 
 def test_the_prices_predict_a_shape_and_configs_that_they_were_not_fitted_to():

@@ -8,7 +8,7 @@ import pytest
 from markdown_it import MarkdownIt
 from typer.testing import CliRunner
 
-from gemm_suite.analysis.report.charts import gpus, stages
+from gemm_suite.analysis.report.charts import gpus, shapes, stages
 from gemm_suite.analysis.report.charts.catalog import draw_charts
 from gemm_suite.analysis.report.folder import write_report
 from gemm_suite.analysis.report.inputs import latest_runs, named_runs
@@ -102,6 +102,12 @@ def test_a_bar_is_as_long_as_its_twin_is_fast():
     assert axes.containers[0].get_label() == "CUDA"
     assert bar.get_width() == pytest.approx(2 * 4096**3 / run.timings[PERSISTENT].seconds / 1e12)
     assert "multistage_depth2" not in names
+
+
+def test_the_roofline_leaves_out_what_has_another_ceiling():
+    run = load_run(PUBLISHED_RUN)
+    assert {key.dtype for key in shapes.matmul_rows(run)} == {"bf16", "fp32", "tf32"}
+    assert {key.dtype for key in shapes.roofline_rows(run)} == {"bf16"}
 
 
 def test_a_gpu_that_takes_half_the_time_is_twice_as_fast():

@@ -83,7 +83,7 @@ def draw_families(run: Run, keys: Sequence[Key]) -> Figure:
 
 def roofline_rows(run: Run) -> list[Key]:
     has_peak = peak_flops(run.gpu, "bf16") is not None
-    return [key for key in matmul_rows(run) if key.dtype != "fp32" and has_peak]
+    return [key for key in matmul_rows(run) if key.dtype in ("bf16", "fp16") and has_peak]
 
 
 def draw_roofline(run: Run, keys: Sequence[Key], copy_bytes_per_second: float) -> Figure:
