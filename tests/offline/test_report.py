@@ -127,7 +127,7 @@ def test_a_failed_kernel_has_no_figure_and_its_family_no_mean():
     assert report(save(document)).exit_code == 0
     (row,) = (row for row in csv_rows() if row["verified"] != "True")
     assert (row["seconds"], row["ratio"], row["why_untimed"]) == ("", "", "failed: wrote NaN")
-    assert "| mine matmul | 1 of 3 not timed |" in page()
+    assert "| mine matmul | 1 of 4 not timed |" in page()
     assert "failed: wrote NaN" in page()
 
 
