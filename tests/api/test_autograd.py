@@ -6,8 +6,8 @@ import re
 import pytest
 import torch
 from torch.autograd import forward_ad
-from torch.utils._python_dispatch import TorchDispatchMode
 
+from tests.api.recorder import Recorder
 from tests.operands import ACTIVATIONS, assert_near, exact_gated, exact_linear, kernels_in
 
 
@@ -179,19 +179,12 @@ def test_a_frozen_weight_keeps_no_input_alive(api):
 
 
 def test_torch_multiplies_nothing(api):
-    seen = set()
-
-    class Recorder(TorchDispatchMode):
-        def __torch_dispatch__(self, operator, types, arguments=(), options=None):
-            seen.add(operator.name())
-            return operator(*arguments, **options or {})
-
     x, weight, bias = (api.normal(*shape, grad=True) for shape in ((32, 64), (64, 64), (64,)))
-    with Recorder():
+    with Recorder() as recorder:
         api.matmul(api.linear(x, weight, bias, activation="gelu"), weight).sum().backward()
-    products = [name for name in seen if re.search("::(.*mm|matmul|linear|gradients)", name)]
-    assert len(products) == 3
-    assert all(name.startswith(api.internals.operators.ns) for name in products)
+    products = {x for x in recorder.full_names if re.search("::.*(mm|matmul|linear|gradients)", x)}
+    ours = api.internals.matmul_op, api.internals.linear_op, api.internals.gradients_op
+    assert products == {operation.operator.name() for operation in ours}
 
 
 def test_overwriting_a_saved_tensor_through_out_is_noticed(api):

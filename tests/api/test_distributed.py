@@ -9,7 +9,8 @@ from torch.nn import functional
 
 from tests.api import stand_in
 from tests.api.conftest import Backend
-from tests.api.test_patch import Mlp, Recorder
+from tests.api.recorder import Recorder
+from tests.api.test_patch import Mlp
 from tests.marks import exhaustive
 from tests.operands import assert_near
 

@@ -8,11 +8,11 @@ import pytest
 import torch
 from torch import nn
 from torch.nn import functional
-from torch.utils._python_dispatch import TorchDispatchMode
 
 import gemm_suite
 import gemm_suite.triton_kernels
 from gemm_suite.triton_kernels.core.functions import patch
+from tests.api.recorder import Recorder
 from tests.marks import quick_among
 from tests.operands import assert_near
 
@@ -51,16 +51,6 @@ NOT_FUSED = {
     "only x": lambda self, x: self.act(x) * x,
     "nothing": lambda self, x: x,
 }
-
-
-class Recorder(TorchDispatchMode):
-    def __init__(self):
-        super().__init__()
-        self.calls = []
-
-    def __torch_dispatch__(self, operator, types, arguments=(), options=None):
-        self.calls.append((operator.name().split("::")[1], arguments))
-        return operator(*arguments, **options or {})
 
 
 def products_in(model, *inputs, **options):

@@ -95,7 +95,7 @@ def test_no_route_is_skipped_by_the_gpu_tests_on_hopper(name):
 def test_an_activation_is_named_in_one_library_file_of_each_language():
     sources = [
         path
-        for folder in ("cuda_src", "triton_kernels/library")
+        for folder in ("cuda_src", "triton_kernels", "gemm_suite")
         for path in (ROOT / folder).rglob("*.*")
         if path.suffix in (".py", ".cu", ".cuh")
     ]
@@ -104,7 +104,17 @@ def test_an_activation_is_named_in_one_library_file_of_each_language():
         for path in sources
         if "silu" in path.read_text("utf-8").lower()
     }
-    assert naming == {"cuda_src/library/activations.cuh", "triton_kernels/library/activations.py"}
+    assert naming == {
+        "cuda_src/library/activations.cuh",
+        "triton_kernels/library/activations.py",
+        # A new activation needs none of these: they default to SiLU, recognize it, or time it.
+        "triton_kernels/core/functions/gated_linear.py",
+        "triton_kernels/core/functions/feed_forward.py",
+        "gemm_suite/measuring/check.py",
+        "gemm_suite/measuring/models/llama.py",
+        "gemm_suite/references/unfused.py",
+        "gemm_suite/registry/fused.py",
+    }
 
 
 @pytest.mark.parametrize("backend", APIS)
