@@ -11,16 +11,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from ctypes import c_int64, c_uint32, c_uint64, c_void_p
 from typing import Any, NoReturn
 
-import torch
-
 from .core.launch import Binding
 from .core.problem import Operand
-from .include.tma import Descriptor
+from .include.tma import ELEMENT_TYPES, TFLOAT32, Descriptor
 
 _MAP_BYTES = 128
 # From the driver's enumerations.
-_ELEMENT_TYPES = {torch.float16: 6, torch.float32: 7, torch.bfloat16: 9}
-_TFLOAT32, _PROMOTES_128_BYTES = 11, 2
+_PROMOTES_128_BYTES = 2
 _CLUSTER_DIMENSION, _CLUSTER_POLICY, _SPREAD, _DEPENDENT_LAUNCH = 4, 5, 1, 6
 
 _EVERY_ELEMENT = (c_uint32 * 2)(1, 1)
@@ -130,7 +127,7 @@ def _encode(x: Operand, swizzle: int, box: Sequence[int], in_tf32: bool) -> Any:
     memory = (ctypes.c_char * (2 * _MAP_BYTES))()
     to_aligned = -ctypes.addressof(memory) % _MAP_BYTES
     tensor_map = (ctypes.c_char * _MAP_BYTES).from_buffer(memory, to_aligned)
-    kind = _TFLOAT32 if in_tf32 else _ELEMENT_TYPES[x.dtype]
+    kind = TFLOAT32 if in_tf32 else ELEMENT_TYPES[x.dtype]
     extents, pitch = (
         (c_uint64 * 2)(*x.stored_shape[::-1]),
         (c_uint64 * 1)(x.pitch * x.dtype.itemsize),

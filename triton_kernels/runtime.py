@@ -192,7 +192,9 @@ def call(
         "launch_pdl": bool(constants["DEPENDENT_LAUNCH"]),
     }
     programs = (blocks or plan.blocks) // constants["CLUSTER_M"]
-    return TritonCall(function, programs, arguments, options, plan.device, plan.takes_tf32)
+    return TritonCall(
+        function, programs, arguments, options, plan.device, plan.kernel.needs.rounds_to_tf32
+    )
 
 
 def matrices(plan: Plan) -> tuple[Matrix, ...]:

@@ -3,11 +3,14 @@
 
 #include "library/cluster.cuh"
 #include "library/edge_tiles.cuh"
+#include "library/tf32_fragments.cuh"
 #include "pipeline.cuh"
 #include "ptx/cluster.cuh"
 
 constexpr bool SWAPPED = CONFIG_SWAPPED;
 constexpr int PRODUCTS = CONFIG_GATED ? 2 : 1;  // of one A, each with its own B and accumulators
+constexpr bool B_IN_REGISTERS = sizeof(In) == 4 && !B_TRANSPOSED;
+static_assert(SWAPPED || !B_IN_REGISTERS, "only swapped tiles take a row-major fp32 B");
 
 using SlabOfA = Slab<BM, !A_TRANSPOSED>;
 
@@ -131,7 +134,9 @@ class ClusterPipeline {
   }
 
   __device__ static void multiply_product(auto& acc, auto& a, auto& b, int warp, int step) {
-    if constexpr (SWAPPED) {
+    if constexpr (B_IN_REGISTERS) {
+      Tf32Fragments(b, warp).multiply(acc, a, step == 0);
+    } else if constexpr (SWAPPED) {
       multiply_slabs(acc, b, a, warp / 4, step == 0);
     } else {
       multiply_slabs(acc, a, b, warp / 4, step == 0);

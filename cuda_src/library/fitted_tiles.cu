@@ -14,7 +14,7 @@ static_assert(SWAPPED, "this kernel swaps its operands");
 constexpr bool LOADS = PRODUCTS == 1 && (HAS_UP || (HAS_RESIDUAL && !RESIDUAL_IN_RING));
 constexpr bool IS_LEAN = (!HAS_ACTIVATION || PRODUCTS == 2) && SwappedEpilogue::USES_TMA;
 constexpr int IN_USE = LOADS || !ALIGNED_OUTPUT ? 72 : IS_LEAN ? 40 : 56;
-constexpr int SPARE = CONSUMER_REGISTERS - PRODUCTS * BM / 2 - IN_USE;
+constexpr int SPARE = CONSUMER_REGISTERS - PRODUCTS * BM / 2 - IN_USE - B_IN_REGISTERS * BK;
 constexpr int ROOM = DEFERS_STORES && SPARE > 0 ? SPARE / (PRODUCTS * CHUNK_VALUES) : 0;
 constexpr int HELD = ROOM < BM / CHUNK_ROWS ? ROOM : BM / CHUNK_ROWS;
 

@@ -114,7 +114,7 @@ def _slab_maps(plan: Plan) -> list[TensorMap]:
     config, (a, *weights) = plan.config, plan.problem.inputs
     of_a = (config.bk if a.transposed else config.bm) // config.cluster_n
     of_b = (config.bn if weights[0].transposed else config.bk) // config.cluster_m
-    rounds = plan.takes_tf32
+    rounds = plan.kernel.needs.rounds_to_tf32
     return [TensorMap(a, of_a, rounds), *(TensorMap(b, of_b, rounds) for b in weights)]
 
 

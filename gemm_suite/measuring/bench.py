@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from gemm_suite.registry.contenders import Contender
+from gemm_suite.registry.contenders import COPY, Contender
 from gemm_suite.triton_kernels.core.functions.standalone import Standalone
 
 from .check import Checker
@@ -76,7 +76,7 @@ class Bench:
 
     def _checker_for(self, kernel: Contender) -> Checker:
         """Only the last is kept, because one holds the whole result in fp64."""
-        kind = kernel.rounds_twice, kernel.stage == "copy"
+        kind = kernel.rounds_twice or self.job.op == "gated", kernel == COPY
         if kind not in self._checkers:
             self._checkers.clear()
             self._checkers[kind] = self.job.checker(self._inputs, kernel)

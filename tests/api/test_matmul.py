@@ -109,14 +109,14 @@ def test_nan_and_infinity_spread_as_in_torch(api, shape, dtype):
     ("dtype", "precision"),
     [(torch.bfloat16, "ieee"), (torch.float32, "ieee"), (torch.float32, "tf32")],
 )
-def test_no_layout_is_copied_but_to_make_tf32_k_major(gpu_api, dtype, precision, layout):
+def test_no_layout_is_copied_but_a_transposed_a_in_tf32(gpu_api, dtype, precision, layout):
     a, b = gpu_api.integers(2048, 256, dtype=dtype), gpu_api.integers(256, 2048, dtype=dtype)
     a, b = (x.T.contiguous().T if way == "t" else x for x, way in zip((a, b), layout, strict=True))
     out = a.new_empty(2048, 2048)
     allocations = torch.cuda.memory_stats()["allocation.all.allocated"]
     gpu_api.matmul(a, b, out=out, precision=precision)
     for_wgmma = precision == "tf32" and torch.cuda.get_device_capability() == (9, 0)
-    copies = ((layout[0] == "t") + (layout[1] == "n")) * for_wgmma
+    copies = layout[0] == "t" and for_wgmma
     assert torch.cuda.memory_stats()["allocation.all.allocated"] == allocations + copies
     assert_exact(out, a, b)
 

@@ -10,6 +10,7 @@ import torch
 
 import gemm_suite
 from tests.api.conftest import PACKAGES, on_a_gpu
+from tests.api.test_patch import Mlp
 from tests.files import RELEASED
 from tests.operands import assert_exact, exact_linear
 
@@ -33,6 +34,15 @@ def test_pickled_functions_load(backend):
     functions = pickle.loads((RELEASED / "functions.pickle").read_bytes())[backend]
     assert len(functions) >= 4
     assert functions == {name: getattr(PACKAGES[backend], name) for name in functions}
+
+
+@every_backend
+def test_a_patched_module_of_format_1_loads_patched(backend):
+    loaded = torch.load(RELEASED / "patched_1.pt", weights_only=False)[backend]
+    fresh = PACKAGES[backend].patch(Mlp())
+    assert [type(x) for x in loaded.modules()] == [type(x) for x in fresh.modules()]
+    assert type(loaded) is not Mlp
+    fresh.load_state_dict(loaded.state_dict())
 
 
 def exported(backend):

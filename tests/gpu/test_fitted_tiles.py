@@ -105,12 +105,12 @@ def test_a_random_candidate_with_a_residual(kernel, shape, seed):
     assert torch.equal(out, (a.double() @ b.double() + residual).to(dtype))
 
 
-@pytest.mark.parametrize("seed", range(3))
-@pytest.mark.parametrize("shape", SHAPES[:3], ids=str)
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("shape", SHAPES, ids=str)
 @pytest.mark.parametrize("kernel", [name for name in ROUTES if ".tf32_" in name])
 def test_a_random_candidate_in_tf32_rounds_to_nearest(kernel, shape, seed):
     dtype = supported_dtype(ROUTES[kernel].kernel)
-    a, b = framed_inputs(*shape, dtype, b_transposed=True)
+    a, b = framed_inputs(*shape, dtype, b_transposed=seed == 0)
     configs = ROUTES[kernel].kernel.choose_config.candidates(product_of(a, b, None), this_device())
     config = random.Random(f"{shape}{seed}").choice(list(configs))
     whole = a.clone(), b.clone()

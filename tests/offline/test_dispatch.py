@@ -17,8 +17,8 @@ from tests.routes import FUSING, ROUTES, compile_for, fused, gated, plan_by
 TURING, AMPERE = DEVICES[:2]
 
 
-def select(backend, shape, dtype, device, precision="ieee", bias=False):
-    problem = fused(Problem.dense(*shape, dtype, layout="nt"), bias)
+def select(backend, shape, dtype, device, precision="ieee", bias=False, layout="nt"):
+    problem = fused(Problem.dense(*shape, dtype, layout=layout), bias)
     return APIS[backend].library.select(problem, device, precision)
 
 
@@ -84,6 +84,14 @@ def test_the_large_fused_and_tf32_kernels_keep_wgmma_in_flight_and_spill_nothing
     assert compiled.resources["gemm_fitted_tiles"]["STACK"] == 0
     assert compiled.uses("wgmma*tf32") == (form == "tf32")
     assert not compiled.uses("ld.global")  # the residual comes by the TMA
+
+
+@exhaustive
+@pytest.mark.parametrize("backend", APIS)
+def test_a_row_major_tf32_b_is_not_copied_and_a_steps_wgmmas_go_together(backend):
+    plan = select(backend, (4096, 4096, 4096), torch.float32, H100, "tf32", layout="nn")
+    assert not plan.copies
+    assert compile_plan(plan).sass.count("WARPGROUP.ARRIVE") == 2  # two copies of a step
 
 
 @pytest.mark.parametrize("device", quick_among(DEVICES, H100), ids=lambda device: device.arch)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import torch
 import triton
 import triton.language as tl
 from triton.tools.tensor_descriptor import TensorDescriptor
@@ -13,7 +14,9 @@ from ..core.problem import Operand
 
 Make = Callable[[Any, list[int], list[int], list[int]], object]
 
-_FLOAT32, _TFLOAT32 = 7, 11  # of the driver's CUtensorMapDataType
+ELEMENT_TYPES = {torch.float16: 6, torch.float32: 7, torch.bfloat16: 9}
+"""This and the next: of the driver's CUtensorMapDataType."""
+TFLOAT32 = 11
 
 
 @dataclass(frozen=True)
@@ -33,9 +36,9 @@ class Descriptor:
 def round_to_tf32(boxes: list[dict[str, Any]]) -> None:
     """Changes a compiled kernel's record of its descriptors: Triton 3.6 has no option for this."""
     for box in boxes:
-        if box["elem_type"] not in (_FLOAT32, _TFLOAT32):
+        if box["elem_type"] not in (ELEMENT_TYPES[torch.float32], TFLOAT32):
             raise TypeError("its descriptors cannot be told to round to TF32")
-        box["elem_type"] = _TFLOAT32
+        box["elem_type"] = TFLOAT32
 
 
 def slab_descriptors(plan: Plan, make: Make = TensorDescriptor) -> tuple[Descriptor, Descriptor]:

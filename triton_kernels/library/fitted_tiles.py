@@ -118,6 +118,23 @@ def _multiply(
 
 
 @gluon.jit
+def _multiply_from_registers(
+    a_slabs: gl.tuple, b_slabs: gl.tuple, slot: gl.tensor, accs: gl.tuple, add: gl.tensor
+) -> gl.tuple:
+    """For a row-major fp32 B, which wgmma cannot transpose. It waits for its own step, because
+    the next takes the same registers. Meanwhile another warpgroup multiplies.
+    """
+    LAYOUT: gl.constexpr = gl.DotOperandLayout(0, accs[0].type.tensor_type.layout, 1)
+    b = b_slabs[0].index(slot).permute((1, 0)).load(LAYOUT)
+    started: gl.tuple = ()
+    for i in gl.static_range(len(accs)):
+        own = gl.convert_layout(b, gl.DotOperandLayout(0, accs[i].type.tensor_type.layout, 1), True)
+        a = a_slabs[i].index(slot).permute((1, 0))
+        started += (hopper.warpgroup_mma(own, a, accs[i], use_acc=add, is_async=True),)
+    return [hopper.warpgroup_mma_init(hopper.warpgroup_mma_wait(0, (x,))) for x in started]
+
+
+@gluon.jit
 def _plus_residual(results: gl.tuple, slabs: gl.tuple, slot: gl.tensor) -> gl.tuple:
     sums: gl.tuple = ()
     for part in gl.static_range(len(results)):
@@ -160,8 +177,12 @@ def _consume(
         accs = [hopper.warpgroup_mma_init(x) for x in results]
         for step in range(steps):
             mbarrier.wait(full.index(slot), phase)
-            accs = _multiply(a_slabs, b_slabs[GROUP], slot, accs, step > 0, C)
-            release(empty, previous_slot, step > 0)
+            if C.B_IN_REGISTERS:
+                accs = _multiply_from_registers(a_slabs, b_slabs[GROUP], slot, accs, step > 0)
+                release(empty, slot)
+            else:
+                accs = _multiply(a_slabs, b_slabs[GROUP], slot, accs, step > 0, C)
+                release(empty, previous_slot, step > 0)
             previous_slot = slot
             slot, phase = advance(slot, phase, full.shape[0])
             for chunk in gl.static_range(C.HELD):  # of the tile before, during this step
@@ -172,7 +193,8 @@ def _consume(
 
         place = place_of(c, top, left + 64 * GROUP)
         results = [hopper.warpgroup_mma_wait(0, (x,)) for x in accs]
-        release(empty, previous_slot)
+        if not C.B_IN_REGISTERS:
+            release(empty, previous_slot)
         for group in gl.static_range(len(b_slabs) * C.RESIDUAL_IN_RING):
             mbarrier.wait(full.index(slot), phase)
             if group == GROUP:
@@ -292,6 +314,7 @@ def _calls(plan: Plan) -> list[TritonCall]:
         "HELD": _held_chunks(plan, by_tma, loads=bool(c.up or c.residual)),
         "ALIGNED_OUTPUT": aligned,
         "RESIDUAL_IN_RING": int(in_ring),
+        "B_IN_REGISTERS": plan.kernel.needs.rounds_to_tf32 and not problem.b.transposed,
     }
     multiply = call(gemm_fitted_tiles, plan, *arguments, **constants)
     # A program that takes all the registers leaves no room for PDL to start the next kernel.

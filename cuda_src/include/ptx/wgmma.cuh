@@ -73,9 +73,8 @@ struct WgmmaOptions<float, false, false> {
   static constexpr char text[] = "1,1";
 };
 
-// Operand COUNT is the first after the accumulators, and the last four arguments are the others.
 // clang-format off
-#define WGMMA(N, COUNT, B, ACCUMULATE, TYPES, OPTIONS)                                \
+#define WGMMA(N, COUNT, B, ACCUMULATE, TYPES, OPTIONS, ...)                           \
   if constexpr (REGISTERS == COUNT)                                                   \
     asm volatile(                                                                     \
         "{\n"                                                                         \
@@ -86,27 +85,32 @@ struct WgmmaOptions<float, false, false> {
         ";\n}"                                                                        \
         : WGMMA_ACC_##COUNT                                                           \
         : "l"(a.bits()), "l"(b.bits()), "r"(int(accumulate)), "C"(PtxType<T>::wgmma), \
-          "C"(WgmmaOptions<T, A_ROWS_ALONG_M, B_ROWS_ALONG_N>::text))
+          "C"(WgmmaOptions<T, A_ROWS_ALONG_M, B_ROWS_ALONG_N>::text));
+
+#define WGMMA_FROM_REGISTERS(N, COUNT, A1, A2, A3, B, ACCUMULATE)                     \
+  if constexpr (REGISTERS == COUNT)                                                   \
+    asm volatile(                                                                     \
+        "{\n"                                                                         \
+        "  .reg .pred accumulate;\n"                                                  \
+        "  setp.ne.b32 accumulate, %" #ACCUMULATE ", 0;\n"                            \
+        "  wgmma.mma_async.sync.aligned.m64n" #N "k8.f32.tf32.tf32"                   \
+        "  {" WGMMA_NAMES_##COUNT "}, {%" #COUNT ", %" #A1 ", %" #A2 ", %" #A3 "},"   \
+        "  %" #B ", accumulate, 1, 1;\n}"                                             \
+        : WGMMA_ACC_##COUNT                                                           \
+        : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b.bits()), "r"(int(accumulate)));
 // clang-format on
 
 // acc = a @ b, plus acc if `accumulate`. N is twice REGISTERS.
 template <class T, bool A_ROWS_ALONG_M, bool B_ROWS_ALONG_N, int REGISTERS>
 __device__ void wgmma(float (&acc)[REGISTERS], WgmmaOperand a, WgmmaOperand b, bool accumulate) {
   static_assert(REGISTERS % 8 == 0 && REGISTERS <= 128, "wgmma's N must be 16, 32, ... or 256");
-  WGMMA(16, 8, 9, 10, 11, 12);
-  WGMMA(32, 16, 17, 18, 19, 20);
-  WGMMA(48, 24, 25, 26, 27, 28);
-  WGMMA(64, 32, 33, 34, 35, 36);
-  WGMMA(80, 40, 41, 42, 43, 44);
-  WGMMA(96, 48, 49, 50, 51, 52);
-  WGMMA(112, 56, 57, 58, 59, 60);
-  WGMMA(128, 64, 65, 66, 67, 68);
-  WGMMA(144, 72, 73, 74, 75, 76);
-  WGMMA(160, 80, 81, 82, 83, 84);
-  WGMMA(176, 88, 89, 90, 91, 92);
-  WGMMA(192, 96, 97, 98, 99, 100);
-  WGMMA(208, 104, 105, 106, 107, 108);
-  WGMMA(224, 112, 113, 114, 115, 116);
-  WGMMA(240, 120, 121, 122, 123, 124);
-  WGMMA(256, 128, 129, 130, 131, 132);
+  WGMMA_FOR_EACH_N(WGMMA)
+}
+
+// The same in TF32, with `a` in registers, laid out in each warp as for mma.sync. They must not
+// change until it is complete.
+template <int REGISTERS>
+__device__ void wgmma_tf32(float (&acc)[REGISTERS], const unsigned (&a)[4], WgmmaOperand b,
+                           bool accumulate) {
+  WGMMA_FOR_EACH_N(WGMMA_FROM_REGISTERS)
 }

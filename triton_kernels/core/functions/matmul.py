@@ -93,7 +93,7 @@ class Matmul(Operation):
         if not (plan := self._plan(a, b, out, out_dtype, precision, will_run=False)):
             return Choice("", "", ())
         copies = tuple(copy.original.name for copy in plan.copies)
-        stage = "tf32" if plan.takes_tf32 else plan.kernel.name
+        stage = "tf32" if plan.kernel.needs.rounds_to_tf32 else plan.kernel.name
         return Choice(stage, str(plan.config), copies, plan.fallback)
 
     def compute(self, a: Tensor, b: Tensor, dtype: Any, precision: str) -> Tensor:

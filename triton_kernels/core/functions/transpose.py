@@ -11,7 +11,7 @@ from ..checks.arguments import check_transpose, device_for
 from ..checks.overlap import guarded
 from ..launch import Allocation, Run
 from ..problem import Operand, Problem
-from .modes import check_out, form_of, is_overridden, needs_pieces, plain_form
+from .modes import Form, check_out, form_of, is_overridden, needs_pieces, plain_form
 from .operation import Operation
 
 
@@ -29,25 +29,20 @@ class Transpose(Operation):
         if is_overridden(x, out):
             result: Tensor = handle_torch_function(self.transpose, (x, out), x, out=out)
             return result
-        if (
-            x is not None
-            and plain_form(x, out)
-            and not (x.requires_grad and torch.is_grad_enabled())
-        ):
+        form = x is not None and plain_form(x, out)
+        if form and not (x.requires_grad and torch.is_grad_enabled()):
             check_out(out, x)
-            return self.compute(x, out)
+            return self._run(form, x, out)
         check_transpose(x, out)
         check_out(out, x)
         result = _by_torch(x) if needs_pieces(x) else self.operator(x)
         return result if out is None else out.copy_(result)
 
-    def compute(self, x: Tensor, out: Tensor | None = None) -> Tensor:
-        form = form_of(x, out)
-        run = self.prepared.by_form.get(form) or self._prepare(x, out)
-        if form:
-            self.prepared.remember(form, run)
-        result: Tensor = run({"x": x, "out": out})["out"]
-        return result
+    def compute(self, x: Tensor) -> Tensor:
+        if form := form_of(x, None):
+            return self._run(form, x, None)
+        device_for((x,), None)
+        return _by_torch(x)
 
     def allocate(self, x: Tensor) -> Tensor:
         return x.new_empty(x.shape[1], x.shape[0])
@@ -56,13 +51,17 @@ class Transpose(Operation):
         function: Any = _Transposition
         return function.apply(self.transpose, compute, x)
 
+    def _run(self, form: Form, x: Tensor, out: Tensor | None) -> Tensor:
+        run = self.prepared.by_form.get(form) or self.prepared.remember(form, self._prepare(x, out))
+        result: Tensor = run({"x": x, "out": out})["out"]
+        return result
+
     def _prepare(self, x: Tensor, out: Tensor | None) -> Run:
         problem, device = transposition_of(x, out), device_for((x,), out)
         made = [Allocation.of(problem.c, x.shape[::-1])] if out is None else []
         run: Run = _copy  # other views need a copy anyway, which may as well be the result
         with contextlib.suppress(ValueError):
-            if x.numel():
-                run = self.api.library.transpose.plan(problem, device).launch(x.device, made).run
+            run = self.api.library.transpose.plan(problem, device).launch(x.device, made).run
         return run if out is None else guarded(run, {"x": x}, out)
 
 

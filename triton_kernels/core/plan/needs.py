@@ -47,6 +47,8 @@ class Needs:
     takes_row_major_b: bool = True
     takes_batches: bool = False
     gated: bool = False
+    rounds_to_tf32: bool = False
+    """Its fp32 inputs reach the tensor cores through the TMA, which must round them."""
     aligned_inputs: bool = False
     aligned_output: bool = False
     fuses: tuple[str, ...] = ()
@@ -118,8 +120,8 @@ TMA_LOADS = replace(CP_ASYNC, hopper_only=True)
 TMA_LOADS_AND_STORES = replace(TMA_LOADS, aligned_output=True)
 TMA_ANY_LAYOUT = in_any_layout(TMA_LOADS)
 BIAS_AND_GELU = replace(TMA_ANY_LAYOUT, fuses=("bias", "activation"), fixed_activation="gelu_tanh")
-TMA_K_MAJOR_FP32 = replace(TMA_LOADS, dtypes=(torch.float32,), takes_row_major_b=False)
-"""wgmma transposes only 16-bit operands."""
+TMA_TF32 = replace(TMA_LOADS, dtypes=(torch.float32,), rounds_to_tf32=True)
+"""wgmma transposes only 16-bit operands. A swapped tile can transpose B through its registers."""
 GATED = replace(TMA_ANY_LAYOUT, gated=True, fuses=("activation", "preactivation", "up"))
 EPILOGUE_GRADIENT = replace(DATA_MOVEMENT, fuses=GATED.fuses)
 SPLIT_PRECISION = in_any_layout(replace(FP32, hopper_only=True, slab_itemsize=2))

@@ -71,11 +71,6 @@ class Plan:
     def _constants(self) -> dict[str, object]:
         return self.config.constants() | self.problem.constants()
 
-    @property
-    def takes_tf32(self) -> bool:
-        """Its fp32 inputs reach the tensor cores through the TMA, which must round them."""
-        return not self.kernel.needs.takes_row_major_b and self.problem.a.dtype == torch.float32
-
     def calls(self) -> list[KernelCall]:
         return [call for plan in (*self.pads, self) for call in plan.kernel.calls(plan)]
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import torch
 
 from ..plan import Config, Kernel, Plan
-from ..plan.needs import GATED, TMA_K_MAJOR_FP32, Layouts, fusing
+from ..plan.needs import GATED, TMA_TF32, Layouts, fusing
 from ..problem import Device, Operand, Problem
 from .copies import Pads, possible_pads, staged, with_copies
 from .model import Candidates, CostModel, rounded_sizes
@@ -40,12 +40,13 @@ def split_precision_route(kernel: Kernel) -> Route:
 
 def tf32_route(kernel: Kernel) -> Route:
     """Of a 16-bit kernel for Hopper, compiled for fp32. The TMA rounds as it loads."""
+    swaps = kernel.name != "split_k"
 
-    def repays_its_copies(x: Problem) -> bool:
-        return x.k >= 8 and (x.b.transposed or x.m >= 256) and (not x.a.transposed or x.n >= 256)
+    def suits(x: Problem) -> bool:
+        return x.k >= 8 and (swaps or x.b.transposed) and (not x.a.transposed or x.n >= 256)
 
-    on_fp32 = replace(kernel, name=f"tf32_{kernel.name}", needs=fusing(TMA_K_MAJOR_FP32))
-    return Route(on_fp32, ("tf32",), repays_its_copies)
+    needs = replace(fusing(TMA_TF32), takes_row_major_b=swaps)
+    return Route(replace(kernel, name=f"tf32_{kernel.name}", needs=needs), ("tf32",), suits)
 
 
 def gated_route(kernel: Kernel, candidates: Candidates) -> Route:
