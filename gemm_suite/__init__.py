@@ -6,8 +6,12 @@ from .registry.contenders import kernels
 matmul = _API.matmul
 linear = _API.linear
 gated_linear = _API.gated_linear
+grouped_matmul = _API.grouped_matmul
+scaled_matmul = _API.scaled_matmul
+quantize = _API.quantize
 patch = _API.patch
 transpose = _API.transpose
 explain = _API.explain
 
-__all__ = ["explain", "gated_linear", "kernels", "linear", "matmul", "patch", "transpose"]
+__all__ = ["explain", "gated_linear", "grouped_matmul", "kernels", "linear", "matmul", "patch"]
+__all__ += ["quantize", "scaled_matmul", "transpose"]

@@ -6,6 +6,9 @@ import math
 import torch
 from torch.nn import functional
 
+from gemm_suite.references.fp8 import dequantized
+from gemm_suite.triton_kernels.core.problem.fp8 import BLOCKS, shape_of_scales
+
 SENTINEL = -7.0
 DTYPES = [torch.bfloat16, torch.float16, torch.float32]
 ACTIVATIONS = {
@@ -59,6 +62,41 @@ def exact_linear(x, weight, bias, activation=None):
 
 def exact_gated(x, gate_weight, up_weight, activation="silu"):
     return exact_linear(x, gate_weight, None, activation) * exact_linear(x, up_weight, None)
+
+
+def offsets_of(sizes, device="cuda"):
+    return torch.tensor(sizes, device=device).cumsum(0, dtype=torch.int32)
+
+
+def groups_of(offsets, rows):
+    ends = offsets.clamp(0, rows).cummax(0).values.tolist()
+    return [slice(start, end) for start, end in zip([0, *ends], ends, strict=False)]
+
+
+def exact_grouped(a, b, offsets):
+    groups = groups_of(offsets, len(a))
+    parts = [a[rows].double() @ own.double() for rows, own in zip(groups, b, strict=True)]
+    return functional.pad(torch.cat(parts), (0, 0, 0, len(a) - groups[-1].stop))
+
+
+def exact_over_groups(a, b, offsets):
+    return torch.stack([a[x].double().T @ b[x].double() for x in groups_of(offsets, len(a))])
+
+
+def powers_of_two(a, b, scheme, transposed=False):
+    """Scales under which sums of small integers stay exact."""
+
+    def scales(x, block):
+        shape = shape_of_scales(x.shape, block)
+        values = 2.0 ** torch.randint(-2, 3, shape, device=x.device)
+        return values.T.contiguous().T if transposed else values
+
+    return tuple(map(scales, (a, b), BLOCKS[scheme]))
+
+
+def exact_scaled(a, b, scale_a, scale_b, scheme, bias=None):
+    x, y = map(dequantized, (a, b), (scale_a, scale_b), BLOCKS[scheme])
+    return x @ y + (0 if bias is None else bias.double())
 
 
 def kernels_in(function):

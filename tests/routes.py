@@ -3,23 +3,31 @@
 import dataclasses
 
 from gemm_suite.analysis.inspection.compiling import compile_plan
+from gemm_suite.registry.problems import example_of
 from gemm_suite.registry.public import APIS
 from gemm_suite.triton_kernels.core.checks.arguments import why_refused
 from gemm_suite.triton_kernels.core.functions.matmul import product_of
-from gemm_suite.triton_kernels.core.problem import Epilogue, Operand, Problem, describe_device
+from gemm_suite.triton_kernels.core.problem import (
+    Epilogue,
+    Operand,
+    Problem,
+    describe_device,
+)
 
-ROUTES = {
+EVERY_ROUTE = {
     f"{backend}.{route.kernel.name}": route
     for backend, api in APIS.items()
     for route in api.library.routes
-    if not route.kernel.needs.gated
 }
-GATED = {
-    f"{backend}.gated": route
-    for backend, api in APIS.items()
-    for route in api.library.routes
-    if route.kernel.needs.gated
+GATED = {name: route for name, route in EVERY_ROUTE.items() if route.kernel.needs.gated}
+SCALED = {name: route for name, route in EVERY_ROUTE.items() if ".scaled_" in name}
+BATCHING = {name: x for name, x in EVERY_ROUTE.items() if "a batch" in x.kernel.needs.kinds}
+ROUTES = {
+    name: route
+    for name, route in EVERY_ROUTE.items()
+    if name not in GATED | SCALED and not name.endswith("batched_tiles")
 }
+"""Those for one plain product."""
 FUSING = [name for name, route in ROUTES.items() if route.kernel.needs.fuses]
 """Those that `linear` can pick."""
 
@@ -51,6 +59,8 @@ def gated(problem, activation="silu", keeps=False):
 def plainest(kernel, dtype):
     """A problem of the kind that this kernel is for."""
     needs = kernel.needs
+    if needs.kinds[0] != "single matrices":
+        return example_of(needs.kinds[0], (256, 256, 256), dtype)
     problem = Problem.dense(256, 256, 256, dtype, layout="nn" if needs.takes_row_major_b else "nt")
     if needs.fixed_activation:
         return fused(problem, True, needs.fixed_activation)
@@ -68,7 +78,7 @@ def misaligned(problem, alignment):
 
 def plan_by(name, problem, device, config=None):
     """By this route, whatever the shape, with no padding that is not needed."""
-    kernel = (ROUTES | GATED)[name].kernel
+    kernel = EVERY_ROUTE[name].kernel
     return APIS[name.partition(".")[0]].library.plan(kernel, problem, device, config)
 
 
@@ -82,6 +92,14 @@ def run_by(name, a, b, out, bias=None, activation=None, kept=None, config=None, 
         problem = fused(problem, bias is not None, activation, keeps, *parts)
     launch = plan_by(name, problem, describe_device(a.device), config).launch(a.device)
     launch.run({"a": a, "b": b, "out": out, "bias": bias, "preactivation": kept, **others})
+
+
+def run_problem(name, problem, tensors, **changes):
+    """By this route, with some fields of its config changed."""
+    device = tensors["out"].device
+    plan = plan_by(name, problem, describe_device(device))
+    config = dataclasses.replace(plan.config, **changes)
+    plan_by(name, problem, plan.device, config).launch(device).run(dict(tensors))
 
 
 def run_as_on(device, kernel, a, b, out, **changes):

@@ -1,13 +1,31 @@
 """The kernels behind the public functions of the Triton back end."""
 
 from .core.functions.api import Api
-from .core.plan.needs import FP32, SPLIT_PRECISION, TMA_ANY_LAYOUT, fusing, in_any_layout
+from .core.plan.needs import (
+    FP32,
+    SPLIT_PRECISION,
+    TMA_ANY_LAYOUT,
+    TMA_BATCHES,
+    TMA_FP8,
+    batching,
+    fusing,
+    in_any_layout,
+)
 from .core.select.candidates import gated_powers_of_two
-from .core.select.library import Library, Route, gated_route, split_precision_route, tf32_route
+from .core.select.library import (
+    Library,
+    Route,
+    batch_route,
+    gated_route,
+    split_precision_route,
+    tf32_route,
+)
 from .library import split_k, tiled
 from .library.activations import ACTIVATIONS
 from .library.epilogue_gradient import EPILOGUE_GRADIENT
 from .library.pad import PAD
+from .library.quantize import QUANTIZE
+from .library.scaled_mma import SCALED_MMA
 from .library.tf32 import TF32
 from .releases import import_kernel
 from .transpose.t04_vectorized import transpose
@@ -20,18 +38,26 @@ _SPLIT_PRECISION = import_kernel(
     "gemm.s27_split_precision", "matmul.kernel", "split_precision", SPLIT_PRECISION
 )
 _WARP_TILED = import_kernel(
-    "library.warp_tiled", "WARP_TILED", "warp_tiled", fusing(in_any_layout(FP32))
+    "library.warp_tiled", "WARP_TILED", "warp_tiled", batching(fusing(in_any_layout(FP32)))
 )
+_BATCHED_TILES = import_kernel(
+    "library.batched_tiles", "BATCHED_TILES", "batched_tiles", TMA_BATCHES
+)
+_SCALED_TILES = import_kernel("library.scaled_tiles", "SCALED_TILES", "scaled_tiles", TMA_FP8)
 
 _HOPPER = _FITTED_TILES, split_k.CLUSTER_SPLIT_K, split_k.SPLIT_K
 
 _ROUTES = (
+    batch_route(_BATCHED_TILES),
     *map(Route, (*_HOPPER, tiled.SWIZZLED_ORDER, tiled.WMMA)),
     gated_route(_FITTED_TILES, gated_powers_of_two),
     split_precision_route(_SPLIT_PRECISION),
     *map(Route, (_WARP_TILED, tiled.PIPELINED, tiled.REGISTER_TILE_2D)),
     *map(tf32_route, _HOPPER),
     Route(TF32, ("tf32",)),
+    *map(Route, (_SCALED_TILES, SCALED_MMA)),
 )
 
-API = Api(__name__, Library(_ROUTES, PAD, transpose.kernel, EPILOGUE_GRADIENT, ACTIVATIONS))
+API = Api(
+    __name__, Library(_ROUTES, PAD, transpose.kernel, EPILOGUE_GRADIENT, QUANTIZE, ACTIVATIONS)
+)

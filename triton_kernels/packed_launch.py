@@ -12,6 +12,7 @@ from ctypes import c_int64, c_uint32, c_uint64, c_void_p
 from typing import Any, NoReturn
 
 from .core.launch import Binding
+from .core.plan.batches import tensor_map_of
 from .core.problem import Operand
 from .include.tma import ELEMENT_TYPES, TFLOAT32, Descriptor
 
@@ -20,7 +21,7 @@ _MAP_BYTES = 128
 _PROMOTES_128_BYTES = 2
 _CLUSTER_DIMENSION, _CLUSTER_POLICY, _SPREAD, _DEPENDENT_LAUNCH = 4, 5, 1, 6
 
-_EVERY_ELEMENT = (c_uint32 * 2)(1, 1)
+_EVERY_ELEMENT = (c_uint32 * 5)(1, 1, 1, 1, 1)
 _Attribute = c_uint32 * 18  # an id, padding, and 64 bytes of value
 
 
@@ -70,8 +71,10 @@ class Packer:
         maps, pointers, boxes = {}, {}, iter(self._boxes)
         for x, name in zip(leaves, self._types, strict=False):  # the rest are constants
             if isinstance(x, Descriptor):
-                maps[len(numbers)] = x.operand.name, _encode(x.operand, *next(boxes), in_tf32)
-                numbers += 0, *x.operand.stored_shape, x.operand.pitch, 1
+                shape, strides = tensor_map_of(x.operand, x.view)
+                encoded = _encode(x.operand.dtype, shape, strides, *next(boxes), in_tf32)
+                maps[len(numbers)] = x.operand.name, encoded
+                numbers += 0, *shape, *strides
             elif isinstance(x, Operand):
                 pointers[len(numbers)] = x.name
                 numbers.append(0)
@@ -103,7 +106,8 @@ class Packer:
 
 def _sizes_of(name: str) -> list[int]:
     if name.startswith("tensordesc<"):
-        return [_MAP_BYTES, 4, 4, 8, 8]  # with its shape and strides
+        rank = name.partition("]")[0].count(",") + 1
+        return [_MAP_BYTES, *[4] * rank, *[8] * rank]  # with its shape and strides
     if name not in ("constexpr", "i32", "i64") and name[0] != "*":
         raise TypeError(f"an argument of type {name}")
     return [] if name == "constexpr" else [4 if name == "i32" else 8]
@@ -122,17 +126,22 @@ def _attributes(cluster: int, is_dependent: bool) -> Any:
     return (_Attribute * len(every))(*every)
 
 
-def _encode(x: Operand, swizzle: int, box: Sequence[int], in_tf32: bool) -> Any:
+def _encode(
+    dtype: Any,
+    shape: Sequence[int],
+    strides: Sequence[int],
+    swizzle: int,
+    box: Sequence[int],
+    in_tf32: bool,
+) -> Any:
     """With no address yet."""
     memory = (ctypes.c_char * (2 * _MAP_BYTES))()
     to_aligned = -ctypes.addressof(memory) % _MAP_BYTES
     tensor_map = (ctypes.c_char * _MAP_BYTES).from_buffer(memory, to_aligned)
-    kind = TFLOAT32 if in_tf32 else ELEMENT_TYPES[x.dtype]
-    extents, pitch = (
-        (c_uint64 * 2)(*x.stored_shape[::-1]),
-        (c_uint64 * 1)(x.pitch * x.dtype.itemsize),
-    )
-    sizes = 2, None, extents, pitch, (c_uint32 * 2)(*box), _EVERY_ELEMENT
+    kind, rank = TFLOAT32 if in_tf32 else ELEMENT_TYPES[dtype], len(shape)
+    extents = (c_uint64 * rank)(*shape[::-1])
+    pitches = (c_uint64 * rank)(*(stride * dtype.itemsize for stride in strides[-2::-1]))
+    sizes = rank, None, extents, pitches, (c_uint32 * rank)(*box), _EVERY_ELEMENT
     encode = _driver().cuTensorMapEncodeTiled
     if status := encode(tensor_map, kind, *sizes, 0, swizzle, _PROMOTES_128_BYTES, 0):
         _fail("cuTensorMapEncodeTiled", status)

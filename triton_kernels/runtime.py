@@ -131,7 +131,13 @@ def _specialization(argument: Any) -> object:
     if isinstance(argument, Operand):
         return argument.dtype, argument.offset
     if isinstance(argument, Descriptor):
-        return argument.operand.dtype, argument.operand.transposed, argument.box, argument.make
+        return (
+            argument.operand.dtype,
+            argument.operand.transposed,
+            argument.box,
+            argument.make,
+            argument.view,
+        )
     return getattr(argument, "value", argument)  # of a constexpr
 
 

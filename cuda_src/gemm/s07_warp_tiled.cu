@@ -20,10 +20,9 @@ struct Shared {
 };
 DECLARE_SHARED_MEMORY(Shared);
 
-__device__ void warp_tiled_block(const Matrix<const float>& a, const Matrix<const float>& b,
-                                 const auto& c) {
+__device__ void warp_tiled_tile(const Matrix<const float>& a, const Matrix<const float>& b,
+                                const auto& c, Tile tile) {
   Slabs* buffers = shared_memory<Shared>().buffers;
-  const Tile tile = row_major_order(blockIdx.x, {ceil_div(c.rows, BM), ceil_div(c.cols, BN)});
   const int top = tile.row * BM, left = tile.col * BN;
   const int row = warp_row() * WM + lane_top(), col = warp_col() * WN + lane_left();
 
@@ -52,6 +51,7 @@ __device__ void warp_tiled_block(const Matrix<const float>& a, const Matrix<cons
 #ifndef WARP_TILED_LOOP_ONLY
 extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM)
     gemm_warp_tiled(Matrix<const float> a, Matrix<const float> b, Matrix<float> c) {
-  warp_tiled_block(a, b, c);
+  const Tile grid = {ceil_div(c.rows, BM), ceil_div(c.cols, BN)};
+  warp_tiled_tile(a, b, c, row_major_order(blockIdx.x, grid));
 }
 #endif

@@ -28,8 +28,8 @@ struct alignas(16) Shared {
 DECLARE_SHARED_MEMORY(Shared);
 
 // Not inlined, so that switching the order leaves the main loop's registers as they are.
-__device__ __noinline__ Tile own_tile(Tile grid) {
-  return HILBERT ? hilbert_order(blockIdx.x, grid) : row_major_order(blockIdx.x, grid);
+__device__ __noinline__ Tile tile_in_order(int index, Tile grid) {
+  return HILBERT ? hilbert_order(index, grid) : row_major_order(index, grid);
 }
 
 __device__ inline void meet_warps_that_share_strips() {
@@ -41,11 +41,10 @@ __device__ inline void meet_warps_that_share_strips() {
   }
 }
 
-__device__ void pipelined_block(const Matrix<const float>& a, const Matrix<const float>& b,
-                                const auto& c) {
+__device__ void pipelined_tile(const Matrix<const float>& a, const Matrix<const float>& b,
+                               const auto& c, Tile tile) {
   auto* a_ring = shared_memory<Shared>().a[warp_row()];
   auto* b_ring = shared_memory<Shared>().b[warp_col()];
-  const Tile tile = own_tile({ceil_div(c.rows, BM), ceil_div(c.cols, BN)});
   const int top = tile.row * BM + warp_row() * WM, left = tile.col * BN + warp_col() * WN;
   const int steps = ceil_div(A_TRANSPOSED ? a.rows : a.cols, BK);
 
@@ -86,6 +85,7 @@ __device__ void pipelined_block(const Matrix<const float>& a, const Matrix<const
 #ifndef PIPELINED_LOOP_ONLY
 extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM)
     gemm_pipelined(Matrix<const float> a, Matrix<const float> b, Matrix<float> c) {
-  pipelined_block(a, b, c);
+  const Tile grid = {ceil_div(c.rows, BM), ceil_div(c.cols, BN)};
+  pipelined_tile(a, b, c, tile_in_order(blockIdx.x, grid));
 }
 #endif

@@ -13,10 +13,9 @@ struct Shared {
 };
 DECLARE_SHARED_MEMORY(Shared);
 
-__device__ void double_buffered_block(const Matrix<const In>& a, const Matrix<const In>& b,
-                                      const auto& c) {
+__device__ void double_buffered_tile(const Matrix<const In>& a, const Matrix<const In>& b,
+                                     const auto& c, Tile tile) {
   auto& buffers = shared_memory<Shared>().buffers;
-  const Tile tile = row_major_order(blockIdx.x, {ceil_div(c.rows, BM), ceil_div(c.cols, BN)});
   const int top = tile.row * BM, left = tile.col * BN;
 
   FetchedStep(a, b, top, left, 0).store_to(buffers[0]);
@@ -40,6 +39,7 @@ __device__ void double_buffered_block(const Matrix<const In>& a, const Matrix<co
 #ifndef DOUBLE_BUFFERED_LOOP_ONLY
 extern "C" __global__ void __launch_bounds__(THREADS)
     gemm_double_buffered(Matrix<const In> a, Matrix<const In> b, Matrix<Out> c) {
-  double_buffered_block(a, b, c);
+  const Tile grid = {ceil_div(c.rows, BM), ceil_div(c.cols, BN)};
+  double_buffered_tile(a, b, c, row_major_order(blockIdx.x, grid));
 }
 #endif

@@ -1,8 +1,7 @@
 // The compile-time choices of a kernel. The host passes them as macros, from a Config.
 #pragma once
 
-#include <cuda_bf16.h>
-#include <cuda_fp16.h>
+#include "ptx/type_name.cuh"
 
 using In = CONFIG_IN;    // A and B. Accumulators are always fp32.
 using Out = CONFIG_OUT;  // C

@@ -20,7 +20,7 @@ struct Slab {
 
   SwizzledTile<In, ROWS, BOX_COLS> boxes[COLS / BOX_COLS];
 
-  __device__ void load(const TensorMap& map, int first, int k, Mbarrier& full) {
+  __device__ void load(const auto& map, int first, int k, Mbarrier& full) {
     const int row = K_MAJOR ? first : k, col = K_MAJOR ? k : first;
 #pragma unroll
     for (int box = 0; box < COLS / BOX_COLS; ++box) {
@@ -40,7 +40,7 @@ struct Slab {
 // A warpgroup starts multiplying its 64 of `left` by all of `right`, as one wgmma group. The first
 // step overwrites the accumulators, which saves zeroing them.
 template <int M, bool LEFT_K_MAJOR, int N, bool RIGHT_K_MAJOR>
-__device__ void multiply_slabs(float (&acc)[N / 2], const Slab<M, LEFT_K_MAJOR>& left,
+__device__ void multiply_slabs(auto& acc, const Slab<M, LEFT_K_MAJOR>& left,
                                const Slab<N, RIGHT_K_MAJOR>& right, int warpgroup,
                                bool first_step) {
   static_assert(WARPS % 4 == 0 && M == 16 * WARPS,
@@ -63,8 +63,7 @@ struct Slabs {
   Slab<BN, B_TRANSPOSED> b;
 
   // One thread starts the copies. `full` completes its phase when every byte has landed.
-  __device__ void load(const TensorMap& a_map, const TensorMap& b_map, Tile tile, int step,
-                       Mbarrier& full) {
+  __device__ void load(const auto& a_map, const auto& b_map, Tile tile, int step, Mbarrier& full) {
     full.arrive_and_expect(sizeof(Slabs));
     a.load(a_map, tile.row * BM, step * BK, full);
     b.load(b_map, tile.col * BN, step * BK, full);

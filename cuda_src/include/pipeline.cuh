@@ -37,8 +37,8 @@ struct PipelineOf {
 
   // The loops of the warp-specialized stage, for the stages after it. The producer loads steps
   // [begin, end) of a tile.
-  __device__ void fill(Ring<STAGES>& write, const TensorMap& a, const TensorMap& b, Tile tile,
-                       int begin, int end) {
+  __device__ void fill(Ring<STAGES>& write, const auto& a, const auto& b, Tile tile, int begin,
+                       int end) {
     for (int step = begin; step < end; ++step, write.advance()) {
       empty[write.slot].wait(write.phase ^ 1);
       ring[write.slot].load(a, b, tile, step, full[write.slot]);

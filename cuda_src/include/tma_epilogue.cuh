@@ -8,7 +8,7 @@
 // reads the other. It waits for no other warp, and needs far less shared memory than a whole tile.
 class TmaEpilogue {
  public:
-  __device__ void store_strip(const TensorMap& c, int top, int left, const Accumulators& acc) {
+  __device__ void store_strip(const auto& c, int top, int left, const Accumulators& acc) {
 #pragma unroll
     for (int i = 0; i < BN / COLS; ++i) {
       Box& box = buffers_[i % BUFFERS];

@@ -1,11 +1,10 @@
 // The pipeline of the Hopper kernels: either operand may be multicast, and the two swapped.
 #pragma once
 
-#include "library/cluster.cuh"
+#include "library/cluster_loads.cuh"
 #include "library/edge_tiles.cuh"
 #include "library/tf32_fragments.cuh"
 #include "pipeline.cuh"
-#include "ptx/cluster.cuh"
 
 constexpr bool SWAPPED = CONFIG_SWAPPED;
 constexpr int PRODUCTS = CONFIG_GATED ? 2 : 1;  // of one A, each with its own B and accumulators
@@ -18,32 +17,6 @@ struct Slot {
   SlabOfA a;
   Slab<BN, B_TRANSPOSED> b[PRODUCTS];
 };
-
-// Each of the sharers loads some rows of every box, and the TMA delivers them to all.
-template <class Sharers, int SIDE, bool K_MAJOR>
-__device__ void load_slab(Slab<SIDE, K_MAJOR>& slab, const TensorMap& map, int first, int k,
-                          Mbarrier& full, bool evict_first = false) {
-  constexpr int ROWS = Slab<SIDE, K_MAJOR>::ROWS, BOXES = Slab<SIDE, K_MAJOR>::COLS / BOX_COLS;
-  static_assert(ROWS % (8 * Sharers::PARTS) == 0, "each sharer must load a multiple of 8 rows");
-  const int row = K_MAJOR ? first : k, col = K_MAJOR ? k : first;
-  const int part = Sharers::part() * (ROWS / Sharers::PARTS);
-#pragma unroll
-  for (int box = 0; box < BOXES; ++box) {
-    if constexpr (Sharers::PARTS > 1) {
-      tma_multicast(slab.boxes[box].address(part, 0), map, row + part, col + box * BOX_COLS, full,
-                    Sharers::ranks());
-    } else if (evict_first) {
-      tma_load_once(&slab.boxes[box], map, row, col + box * BOX_COLS, full);
-    } else {
-      tma_load(&slab.boxes[box], map, row, col + box * BOX_COLS, full);
-    }
-  }
-}
-
-// B may leave the L2 first if no other block wants its lines, and C's are too few to crowd it out.
-__device__ inline bool reads_b_once(const Matrix<Out>& c) {
-  return BM <= 64 && c.rows <= BM && (B_TRANSPOSED || c.cols % BOX_COLS == 0);
-}
 
 class ClusterPipeline {
  public:
@@ -117,16 +90,9 @@ class ClusterPipeline {
     release(previous_slot);
   }
 
-  // In every block that fills the slot.
-  __device__ void release(int slot) {
-    if constexpr (CLUSTER == 1) {
-      pipeline_.release(slot);
-    } else if (const int lane = threadIdx.x % WARP_SIZE; lane < CLUSTER) {
-      arrive_in_block(pipeline_.empty[slot], first_sharer() + lane);
-    }
-  }
+  __device__ void release(int slot) { release_in_cluster(pipeline_.empty[slot]); }
 
- private:
+ protected:
   __device__ Mbarrier& claim(Ring<STAGES> write, unsigned bytes) {
     pipeline_.empty[write.slot].wait(write.phase ^ 1);
     pipeline_.full[write.slot].arrive_and_expect(bytes);

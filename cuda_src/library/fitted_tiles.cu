@@ -9,6 +9,9 @@
 
 static_assert(SWAPPED, "this kernel swaps its operands");
 
+constexpr bool DEFERS_STORES = CONFIG_DEFERS_STORES;
+using SwappedEpilogue = SwappedEpilogueOf<TensorMap, DEFERS_STORES && WARPS <= 8 ? 4 : 2>;
+
 // The chunks whose epilogue is deferred: as many as fit in the registers beside the accumulators,
 // the addresses and an activation's values.
 constexpr bool LOADS = PRODUCTS == 1 && (HAS_UP || (HAS_RESIDUAL && !RESIDUAL_IN_RING));

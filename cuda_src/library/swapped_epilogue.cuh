@@ -11,7 +11,6 @@
 #include "ptx/mma.cuh"
 #include "ptx/named_barrier.cuh"
 
-constexpr bool DEFERS_STORES = CONFIG_DEFERS_STORES;
 // C's rows start and end at multiples of 16 bytes.
 constexpr bool ALIGNED_OUTPUT = CONFIG_ALIGNED_OUTPUT;
 // The residual has reached the accumulators through the ring, and is not added here.
@@ -20,19 +19,18 @@ constexpr bool RESIDUAL_IN_RING = CONFIG_RESIDUAL_IN_RING;
 constexpr int CHUNK_ROWS = 32, CHUNK_VALUES = CHUNK_ROWS / 2;
 constexpr int CHUNKS = (BM + CHUNK_ROWS - 1) / CHUNK_ROWS;
 
-// What is stored, as the TMA sees it. Unused unless ALIGNED_OUTPUT.
-struct OutputMaps {
-  const TensorMap &c, &preactivation, &up;
-};
-
-class SwappedEpilogue {
+// `Map` is how the TMA sees what is stored.
+template <class Map, int BUFFERS>
+class SwappedEpilogueOf {
  public:
+  struct OutputMaps {
+    const Map &c, &preactivation, &up;  // unused unless ALIGNED_OUTPUT
+  };
   static constexpr bool USES_TMA = ALIGNED_OUTPUT && sizeof(Out) == 2;
-  static constexpr int BUFFERS = DEFERS_STORES && WARPS <= 8 ? 4 : 2;
   using Buffer = SwizzledTile<short, CHUNK_ROWS, 64>;
   using Buffers = Buffer[BUFFERS];
 
-  __device__ SwappedEpilogue(const Epilogue& c, OutputMaps maps, Buffers& buffers, int warp)
+  __device__ SwappedEpilogueOf(const Epilogue& c, OutputMaps maps, Buffers& buffers, int warp)
       : c_(c), maps_(maps), buffers_(buffers), warp_(warp) {}
 
   __device__ void move_to(Corner corner) {
@@ -100,7 +98,7 @@ class SwappedEpilogue {
       };
       visit(put, values, top, rows);
     } else {
-      const TensorMap& map = &to == &c_ ? maps_.c : &to == &c_.up ? maps_.up : maps_.preactivation;
+      const Map& map = &to == &c_ ? maps_.c : &to == &c_.up ? maps_.up : maps_.preactivation;
       store_through_shared(to, map, top, rows, values);
     }
   }
@@ -113,8 +111,8 @@ class SwappedEpilogue {
   __device__ int block_col() const { return warp_ % 4 * 16 + lane() / 8 % 2 * 8; }
 
   template <class T>
-  __device__ __forceinline__ void store_through_shared(const Matrix<T>& to, const TensorMap& map,
-                                                       int top, int rows, const float* values) {
+  __device__ __forceinline__ void store_through_shared(const Matrix<T>& to, const Map& map, int top,
+                                                       int rows, const float* values) {
     Buffer& buffer = buffers_[turn_++ % BUFFERS];
     transpose_into<T>(buffer, rows, values);
     if constexpr (USES_TMA) {

@@ -57,10 +57,13 @@ struct FragmentsOf<float> {
 // After the fragments, which its loop then uses.
 #define MULTISTAGE_LOOP_ONLY
 #include "gemm/s13_multistage.cu"
+#include "library/batch.cuh"
 #include "library/warp_tile_epilogue.cuh"
 
 extern "C" __global__ void __launch_bounds__(THREADS)
-    gemm_tf32(Matrix<const In> a, Matrix<const In> b, Epilogue c) {
+    gemm_tf32(Matrix<const In> a, Matrix<const In> b, Epilogue c,
+              const __grid_constant__ Batch batch) {
+  const int index = enter_product(batch, a, b, c);
   const Tile grid = {ceil_div(c.rows, BM), ceil_div(c.cols, BN)};
-  multistage_tile(a, b, c, grouped_order(blockIdx.x, grid, GROUP_M));
+  if (index >= 0) multistage_tile(a, b, c, grouped_order(index, grid, GROUP_M));
 }

@@ -9,7 +9,7 @@
 #include <cutlass/gemm/device/gemm_universal_adapter.h>
 // clang-format on
 
-#include "references/cutlass_call.cuh"
+#include "references/cutlass_hopper.cuh"
 
 using cute::Int;
 using Tile = cute::Shape<Int<CONFIG_BM>, Int<CONFIG_BN>, Int<CONFIG_BK>>;
@@ -39,19 +39,5 @@ using Kernel = cutlass::gemm::kernel::GemmUniversal<cute::Shape<int, int, int>, 
 using Gemm = cutlass::gemm::device::GemmUniversalAdapter<Kernel>;
 
 const char* run_gemm(const Call* call) {
-  Gemm::Arguments arguments{};
-  arguments.mode = cutlass::gemm::GemmUniversalMode::kGemm;
-  arguments.problem_shape = {call->m, call->n, call->k};
-  arguments.mainloop.ptr_A = call->a;
-  arguments.mainloop.ptr_B = call->b;
-  arguments.epilogue.ptr_D = call->c;
-  cute::get<0>(arguments.mainloop.dA) = call->a_pitch;
-  cute::get<CONFIG_B_TRANSPOSED ? 0 : 1>(arguments.mainloop.dB) = call->b_pitch;
-  cute::get<0>(arguments.epilogue.dD) = call->c_pitch;
-  arguments.hw_info.sm_count = call->sm_count;
-
-  using Raster = decltype(arguments.scheduler.raster_order);
-  arguments.scheduler.raster_order = call->raster_along_m ? Raster::AlongM : Raster::AlongN;
-  arguments.scheduler.max_swizzle_size = call->max_swizzle;
-  return launch<Gemm>(arguments, call->stream);
+  return launch<Gemm>(hopper_arguments<Gemm>(*call), call->stream);
 }

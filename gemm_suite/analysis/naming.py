@@ -23,6 +23,13 @@ _FORMS = {
     "gelu_tanh": "gelu(x @ w.T + bias)",
     "swiglu": "swiglu(x, gate, up)",
     "residual": "x @ w.T + residual",
+    "tensorwise": "tensor-wise",
+    "tensorwise_fast": "tensor-wise, fast_accum",
+    "rowwise": "row-wise",
+    "rowwise_fast": "row-wise, fast_accum",
+    "blockwise": "block-wise",
+    "1x128": "in blocks of 1×128",
+    "128x128": "in blocks of 128×128",
 }
 
 

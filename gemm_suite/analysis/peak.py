@@ -15,5 +15,5 @@ def peak_flops(gpu: Gpu, dtype: str) -> float | None:
         per_cycle = 2 * (64 if gpu.capability <= 80 else 128)
     else:
         per_cycle = next((f for name, f in _TENSOR_FLOPS.items() if re.search(name, gpu.name)), 0)
-        per_cycle //= 2 if dtype == "tf32" else 1
+        per_cycle = {"tf32": per_cycle // 2, "e4m3": 2 * per_cycle}.get(dtype, per_cycle)
     return per_cycle * gpu.sm_count * (gpu.max_sm_clock_mhz or 0) * 1e6 or None

@@ -8,9 +8,19 @@ from pathlib import Path
 from typing import Any, Self
 
 FORMAT_VERSION = 1
-PUBLIC_STAGES = ("matmul", "matmul_split", "linear", "gated_linear")
+PUBLIC_STAGES = (
+    "matmul",
+    "matmul_split",
+    "linear",
+    "gated_linear",
+    "scaled_matmul",
+    "grouped_matmul",
+    "quantize",
+)
 """The rows that are the public functions."""
-_ELEMENT_BYTES = {"bf16": 2, "fp16": 2, "fp32": 4, "tf32": 4}
+_ELEMENT_BYTES = {"bf16": 2, "fp16": 2, "fp32": 4, "tf32": 4, "e4m3": 1}
+_SIZES = {"transpose": 2, "quantize": 2, "batched": 4, "grouped": 4}
+"""In a shape, if not M, N and K."""
 
 
 class UnreadableRun(ValueError):
@@ -32,7 +42,7 @@ class Key:
     @classmethod
     def from_json(cls, entry: Mapping[str, Any]) -> Self:
         op, dtype, shape = as_text(entry["op"]), entry["dtype"], tuple(map(int, entry["shape"]))
-        if len(shape) != (2 if op == "transpose" else 3) or min(shape) < 1:
+        if len(shape) != _SIZES.get(op, 3) or min(shape) < 1:
             raise ValueError(f"a {op} of shape {shape}")
         if dtype not in _ELEMENT_BYTES:
             raise ValueError(f"the dtype {dtype!r}")
@@ -50,16 +60,20 @@ class Key:
 
     @property
     def flops(self) -> int:
-        return {"transpose": 0, "gated": 4}.get(self.op, 2) * math.prod(self.shape)
+        sizes = self.shape[1:] if self.op == "grouped" else self.shape
+        return {"transpose": 0, "quantize": 0, "gated": 4}.get(self.op, 2) * math.prod(sizes)
 
     @property
     def bytes(self) -> int:
-        """The least that must move: each matrix once."""
-        if self.op == "transpose":
-            return 2 * math.prod(self.shape) * _ELEMENT_BYTES[self.dtype]
-        m, n, k = self.shape
+        """The least that must move: each matrix once, and no scales."""
+        size = _ELEMENT_BYTES[self.dtype]
+        if len(self.shape) == 2:
+            return math.prod(self.shape) * (size + (1 if self.op == "quantize" else size))
+        *batch, m, n, k = self.shape
         weights, like_c = 1 + (self.op == "gated"), 1 + (self.op == "residual")
-        return (m * k + weights * k * n + like_c * m * n) * _ELEMENT_BYTES[self.dtype]
+        like_a = math.prod(batch) if self.op == "batched" else 1
+        inputs = like_a * m * k + math.prod(batch) * weights * k * n
+        return inputs * size + like_a * like_c * m * n * max(size, 2)
 
 
 @dataclass(frozen=True)

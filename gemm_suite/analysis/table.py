@@ -13,7 +13,7 @@ from .store import Baseline
 WIDTH = 100
 _LABEL_WIDTH = 22
 _SIDE_WIDTH = 37
-_YARDSTICKS = (("default", "cublas"), ("copy", "torch"))
+_YARDSTICKS = (("default", "cublas"), ("default", "torch"), ("copy", "torch"))
 _FP32_ON_TENSOR_CORES = ("split_precision", "matmul_split")  # fp32's peak is not theirs
 
 
@@ -24,7 +24,7 @@ def format_run(run: Run) -> list[str]:
         if all(key.stage in PUBLIC_STAGES and key in run.timings for key in keys):
             listed += keys
             continue
-        if keys[0].op != "transpose":
+        if keys[0].flops:
             peak = peak_flops(run.gpu, keys[0].dtype)
             about = f", peak {peak / 1e12:.0f} TFLOP/s" if peak else ""
             header = _figure_columns("time", "TFLOP/s", "ratio", "peak", "error")
@@ -98,7 +98,7 @@ def _figures(run: Run, key: Key) -> str:
     if key in run.untimed:
         return " FAILED" if run.untimed[key].outcome == "failed" else " skipped"
     timing, peak = run.timings[key], peak_flops(run.gpu, key.dtype)
-    if key.op == "transpose":
+    if not key.flops:
         speed = f"{key.bytes / timing.seconds / 1e9:.0f}"
         return _figure_columns(
             duration(timing.seconds), speed, f"{timing.ratio:.3f}", "", f"{timing.error:g}"
@@ -125,7 +125,7 @@ def _reference_remark(run: Run, key: Key) -> str:
     if key not in run.timings:
         return ""
     timing = run.timings[key]
-    if (key.stage, key.backend) in _YARDSTICKS:
+    if (key.stage, key.backend) in _YARDSTICKS and (key.op, key.stage) != ("transpose", "default"):
         return "against itself: noise {:.3f} to {:.3f}".format(*timing.ratio_quartiles)
     # The first two choices, such as tile and cluster. The saved run has the rest.
     return ", ".join(timing.config.removeprefix(f"{key.stage} ").split(", ")[:2])

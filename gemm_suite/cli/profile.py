@@ -46,7 +46,12 @@ def profile(
         fail("profiling needs a CUDA GPU, and none was found. `gemm-suite inspect` needs none.")
 
     architecture = architecture_of(describe_device(torch.device("cuda", 0)))
-    inspection = inspect_stage(stage, architecture, transpose=transpose, dtype=element, shape=sizes)
+    try:
+        inspection = inspect_stage(
+            stage, architecture, transpose=transpose, dtype=element, shape=sizes
+        )
+    except ValueError as error:
+        fail(str(error))
     twins, columns = usable_twins(inspection), {}
     for backend in with_progress(list(twins), "Checking and profiling"):
         try:

@@ -20,7 +20,7 @@ from gemm_suite.analysis.report.inputs import (
 )
 from gemm_suite.analysis.report.page import PAGE, report_files
 from gemm_suite.analysis.runs import UnreadableRun
-from gemm_suite.registry.stages import FUSED, STAGES, TRANSPOSES
+from gemm_suite.registry.stages import GEMM_STAGES, TRANSPOSES
 
 from .terminal import fail, warn, with_progress
 
@@ -74,7 +74,7 @@ def _load(paths: Sequence[Path] | None) -> tuple[list[SavedRun], list[SavedSweep
 
 
 def _inspections(runs: Sequence[SavedRun]) -> dict[str, list[Inspection]]:
-    stages = [*((name, False) for name in STAGES | FUSED), *((name, True) for name in TRANSPOSES)]
+    stages = [*((name, False) for name in GEMM_STAGES), *((name, True) for name in TRANSPOSES)]
     found = {}
     for capability in sorted({saved.run.gpu.capability for saved in runs}):
         if architecture := ARCHITECTURES.get(capability):

@@ -2,14 +2,15 @@
 
 import ctypes
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 from cuda.bindings import driver
 
-from gemm_suite.triton_kernels.core.problem import LINE, Operand
+from gemm_suite.triton_kernels.core.plan.batches import View, tensor_map_of
+from gemm_suite.triton_kernels.core.problem import FP8_NAMES, LINE, Operand
 
 from .errors import checked, failure
 
@@ -18,6 +19,7 @@ _TMA_TYPES = {
     torch.bfloat16: driver.CUtensorMapDataType.CU_TENSOR_MAP_DATA_TYPE_BFLOAT16,
     torch.float16: driver.CUtensorMapDataType.CU_TENSOR_MAP_DATA_TYPE_FLOAT16,
     torch.float32: driver.CUtensorMapDataType.CU_TENSOR_MAP_DATA_TYPE_FLOAT32,
+    **dict.fromkeys(FP8_NAMES, driver.CUtensorMapDataType.CU_TENSOR_MAP_DATA_TYPE_UINT8),
 }
 _TF32 = driver.CUtensorMapDataType.CU_TENSOR_MAP_DATA_TYPE_TFLOAT32
 
@@ -34,9 +36,17 @@ class TensorMap:
     operand: Operand | None
     box_rows: int
     rounds_to_tf32: bool = False
+    view: View = "matrix"
 
 
-Argument = int | Pointer | TensorMap | Operand | list[Operand | None]
+@dataclass(frozen=True)
+class Struct:
+    """Of 64-bit fields: numbers, and the addresses of operands."""
+
+    fields: Sequence[int | Operand | None]
+
+
+Argument = int | Pointer | TensorMap | Struct | Operand | list[Operand | None]
 """An operand is the `Matrix` of matrix.cuh, as it is stored. A list is a struct of those."""
 
 
@@ -63,6 +73,13 @@ def pack(argument: Argument, setters: list[tuple[str, Callable[[int], object]]])
             setters.append((x.name, _address_setter(packed)))
         case TensorMap():
             return _unused_map()
+        case Struct(fields):
+            packed = (ctypes.c_int64 * len(fields))()
+            for i, field in enumerate(fields):
+                if isinstance(field, Operand):
+                    setters.append((field.name, functools.partial(packed.__setitem__, i)))
+                elif field:
+                    packed[i] = field
         case Operand():
             return pack([argument], setters)
         case _:
@@ -94,15 +111,17 @@ def _address_setter(tensor_map: Any) -> Callable[[int], None]:
 def _encode(x: Operand, box: TensorMap) -> Any:
     # The L2 can fetch the next line with each. Where rows straddle lines, that only overloads it.
     promotion = 2 * LINE if x.alignment == LINE else LINE
+    sizes, strides = tensor_map_of(x, box.view)
+    rank, size = len(sizes), x.dtype.itemsize
     return checked(
         driver.cuTensorMapEncodeTiled,
         _TF32 if box.rounds_to_tf32 else _TMA_TYPES[x.dtype],
-        2,
+        rank,
         0,  # each launch sets the address
-        [_u64(size) for size in reversed(x.stored_shape)],
-        [_u64(x.pitch * x.dtype.itemsize)],
-        [_u32(_SWIZZLE_BYTES // x.dtype.itemsize), _u32(box.box_rows)],
-        [_u32(1), _u32(1)],
+        [_u64(each) for each in reversed(sizes)],
+        [_u64(each * size) for each in strides[-2::-1]],
+        [_u32(_SWIZZLE_BYTES // size), _u32(box.box_rows), *[_u32(1)] * (rank - 2)],
+        [_u32(1)] * rank,
         driver.CUtensorMapInterleave.CU_TENSOR_MAP_INTERLEAVE_NONE,
         driver.CUtensorMapSwizzle.CU_TENSOR_MAP_SWIZZLE_128B,
         getattr(driver.CUtensorMapL2promotion, f"CU_TENSOR_MAP_L2_PROMOTION_L2_{promotion}B"),

@@ -4,18 +4,25 @@ from dataclasses import replace
 from typing import Any
 
 from gemm_suite.triton_kernels.core.plan import Plan
+from gemm_suite.triton_kernels.core.plan.batches import batch_of, views_of
 from gemm_suite.triton_kernels.core.plan.epilogues import passes_of, residual_fits_a_slab
+from gemm_suite.triton_kernels.core.plan.quantizing import quantizing_passes
 from gemm_suite.triton_kernels.core.problem import VECTOR_BYTES, Operand, Problem, ceil_div
 
-from .arguments import Argument, Pointer, TensorMap
+from .arguments import Argument, Pointer, Struct, TensorMap
 from .kernel import CudaCall, call
 from .sources import CUDA_TYPES
 
 _ROWS_PER_WARP = 16
+_LOWEST_TILE = 32  # of a group
 
 
 def matrices(plan: Plan) -> list[CudaCall]:
     return [call(plan, *plan.problem.inputs, _output(plan))]
+
+
+def batches_of_matrices(plan: Plan) -> list[CudaCall]:
+    return [call(plan, *plan.problem.inputs, _output(plan), _batch(plan))]
 
 
 def tma_loads(plan: Plan) -> list[CudaCall]:
@@ -32,6 +39,27 @@ def with_bias(plan: Plan) -> list[CudaCall]:
     problem, bias = plan.problem, plan.problem.epilogue.bias
     assert bias is not None
     return [call(plan, *_slab_maps(plan), problem.c, Pointer(bias), problem.k)]
+
+
+def with_scales(plan: Plan) -> list[CudaCall]:
+    (multiply,), scales = tma_loads_and_stores(plan), plan.problem.epilogue.operands.values()
+    strided = (Struct([x, *x.strides]) for x in scales)
+    return [replace(multiply, arguments=[*multiply.arguments, *strided])]
+
+
+def one_batch(plan: Plan) -> list[CudaCall]:
+    problem = plan.problem
+    maps = (
+        replace(x, view="batch") for x in (*_slab_maps(plan), TensorMap(problem.c, _ROWS_PER_WARP))
+    )
+    return [call(plan, *maps, problem.m, problem.n, problem.k, problem.c.batch)]
+
+
+def row_groups(plan: Plan) -> list[CudaCall]:
+    problem, maps = plan.problem, (replace(x, view="batch") for x in _slab_maps(plan))
+    assert problem.groups is not None
+    offsets = Pointer(problem.groups.offsets)
+    return [call(plan, *maps, problem.c, problem.k, offsets, problem.row_groups)]
 
 
 def stream_k(plan: Plan) -> list[CudaCall]:
@@ -73,6 +101,36 @@ def fitted_tiles(plan: Plan) -> list[CudaCall]:
     return [call(plan, *arguments, ALIGNED_OUTPUT=int(aligned), RESIDUAL_IN_RING=int(in_ring))]
 
 
+def batched_tiles(plan: Plan) -> list[CudaCall]:
+    problem, aligned = plan.problem, plan.problem.c.is_whole_vectors
+    a, b = _slab_maps(plan)
+    a = replace(a, box_rows=_LOWEST_TILE) if problem.row_groups else a
+    c = TensorMap(problem.c if aligned and problem.c.dtype.itemsize == 2 else None, _ROWS_PER_WARP)
+    a, b, c = (replace(x, view=view) for x, view in zip((a, b, c), views_of(problem), strict=True))
+    no_epilogue: Argument = [problem.c, None, None, None, None]
+    arguments: list[Argument] = [a, b, no_epilogue, problem.k, c, _batch(plan)]
+    return [call(plan, *arguments, ALIGNED_OUTPUT=int(aligned), RESIDUAL_IN_RING=0)]
+
+
+def scaled_tiles(plan: Plan) -> list[CudaCall]:
+    c, aligned = plan.problem.c, plan.problem.c.is_whole_vectors
+    stores = TensorMap(c if aligned else None, _ROWS_PER_WARP)
+    arguments: list[Argument] = [*_slab_maps(plan), c, _scales(plan), plan.problem.k, stores]
+    return [call(plan, *arguments, ALIGNED_OUTPUT=int(aligned))]
+
+
+def scaled_mma(plan: Plan) -> list[CudaCall]:
+    return [call(plan, *plan.problem.inputs, plan.problem.c, _scales(plan))]
+
+
+def quantize(plan: Plan) -> list[CudaCall]:
+    problem: Any = plan.problem
+    return [
+        call(plan, problem.a, problem.c, problem.scales, Struct([maxima]), *region, **constants)
+        for region, maxima, constants in quantizing_passes(plan)
+    ]
+
+
 def epilogue_gradient(plan: Plan) -> list[CudaCall]:
     def one_pass(plan: Plan, problem: Any) -> CudaCall:
         fused, sums = problem.epilogue, problem.of_bias
@@ -103,6 +161,15 @@ def _output(plan: Plan) -> Argument:
     c, epilogue = plan.problem.c, plan.problem.epilogue
     fused = epilogue.bias, epilogue.preactivation, epilogue.up, epilogue.residual
     return [c, *fused] if plan.kernel.needs.fuses else c
+
+
+def _batch(plan: Plan) -> Struct:
+    return Struct([field for fields in batch_of(plan.problem) for field in fields])
+
+
+def _scales(plan: Plan) -> Struct:
+    a, b, bias = (getattr(plan.problem.epilogue, x) for x in ("scale_a", "scale_b", "bias"))
+    return Struct([a, *a.strides, b, *b.strides, bias])
 
 
 def _tma_loads(plan: Plan) -> list[Argument]:

@@ -66,7 +66,8 @@ class CudaCall:
 def call(plan: Plan, *arguments: Argument, **changes: object) -> CudaCall:
     """The plan's constants become macros, such as CONFIG_BM."""
     problem = plan.problem
-    operands = {"IN": problem.a, "OUT": problem.c, "BIAS": problem.epilogue.bias or problem.a}
+    operands = {"IN": problem.a, "IN_B": problem.b, "OUT": problem.c}
+    operands["BIAS"] = problem.epilogue.bias or problem.c
     types = {name: CUDA_TYPES[x.dtype] for name, x in operands.items()}
     defines = tuple(
         (f"CONFIG_{name}", x) for name, x in (plan.constants() | types | changes).items()

@@ -14,6 +14,7 @@ from cuda.pathfinder import find_nvidia_header_directory
 
 CUDA_SRC = Path(__file__).parent.parent / "cuda_src"
 CUDA_TYPES = {torch.bfloat16: "__nv_bfloat16", torch.float16: "__half", torch.float32: "float"}
+CUDA_TYPES |= {torch.float8_e4m3fn: "E4m3", torch.float8_e5m2: "E5m2"}
 
 _QUOTED_INCLUDE = re.compile(r'^\s*#\s*include\s+"([^"]+)"', re.MULTILINE)
 

@@ -3,18 +3,23 @@
 import functools
 import math
 import statistics
+from collections import deque
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 
-from gemm_suite.registry.contenders import COPY, Contender
+from gemm_suite.registry.contenders import COPY, COPY_OF_AS_MUCH, Contender
 from gemm_suite.triton_kernels.core.functions.standalone import Standalone
 
 from .check import Checker
 from .jobs import Job
 from .timing import PairedTiming, Replay, fastest
 from .workload import Workload, l2_bytes, workload_bytes
+
+
+class NoReference(ValueError):
+    """The job's reference refuses it."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +50,11 @@ class Bench:
         self.job, self._device = job, device
         self._workload = Workload(job.problem, device)
         self._inputs, self._out = self._workload.operands(0)
-        self._checkers: dict[tuple[bool, bool], Checker] = {}
+        self._checkers: dict[tuple[bool, ...], Checker] = {}
+        if reason := self.why_not(job.reference):
+            raise NoReference(
+                f"{job.reference.backend} cannot do this, and there would be no ratio: it {reason}"
+            )
         *_, self._reference = self._best_form(job.reference)
 
     def why_not(self, kernel: Contender) -> str | None:
@@ -65,18 +74,18 @@ class Bench:
             form for form in kernel.candidates if not form.why_not(*self._inputs, out=self._out)
         ]
         errors = [checker.check(functools.partial(self._call, form)) for form in forms]
-        replays = [self._replay(form) for form in forms]
+        replays, results = zip(*map(self._replay, forms), strict=True)
         best = fastest(replays)
 
         # A launch that escaped the capture would leave an empty graph, and a splendid time.
-        self._out.fill_(math.nan)
+        result = results[best].fill_(math.nan)
         replays[best].sample()
-        checker.compare(self._out)
+        checker.compare(result)
         return forms[best], errors[best], replays[best]
 
     def _checker_for(self, kernel: Contender) -> Checker:
         """Only the last is kept, because one holds the whole result in fp64."""
-        kind = kernel.rounds_twice or self.job.op == "gated", kernel == COPY
+        kind = kernel.rounds_twice or self.job.op == "gated", kernel in (COPY, COPY_OF_AS_MUCH)
         if kind not in self._checkers:
             self._checkers.clear()
             self._checkers[kind] = self.job.checker(self._inputs, kernel)
@@ -85,14 +94,17 @@ class Bench:
     def _call(self, operation: Standalone[Any], out: torch.Tensor) -> None:
         operation(*self._inputs, out=out)
 
-    def _replay(self, operation: Standalone[Any]) -> Replay:
+    def _replay(self, operation: Standalone[Any]) -> tuple[Replay, torch.Tensor]:
+        """With the result of its last launch, which is on the first set of inputs."""
         workload = self._workload  # not self, so that no cycle keeps the tensors alive
+        # A function that allocates its result gets as many to rotate through as the others.
+        results: deque[torch.Tensor] = deque(maxlen=workload.outputs)
 
         def launch(turn: int) -> None:
             inputs, out = workload.operands(turn)
-            operation(*inputs, out=out)
+            results.append(operation.launch(*inputs, out=out))
 
-        return Replay(launch, self._device)
+        return Replay(launch, self._device), results[-1]
 
 
 def bench_bytes(job: Job, device: torch.device) -> int:

@@ -4,6 +4,7 @@ from typing import Any
 
 import pytest
 
+from gemm_suite.measuring.bench import NoReference
 from gemm_suite.measuring.cases import Case
 from gemm_suite.measuring.session import BenchmarkRun
 from gemm_suite.measuring.timing import GpuClock
@@ -33,12 +34,35 @@ def test_tf32(benchmark: Any, benchmark_run: BenchmarkRun, tf32_case: Case) -> N
     _check_and_time(benchmark, benchmark_run, tf32_case)
 
 
+def test_fp8(benchmark: Any, benchmark_run: BenchmarkRun, fp8_case: Case) -> None:
+    _check_and_time(benchmark, benchmark_run, fp8_case)
+
+
+def test_fp8_fast(benchmark: Any, benchmark_run: BenchmarkRun, fp8_fast_case: Case) -> None:
+    _check_and_time(benchmark, benchmark_run, fp8_fast_case)
+
+
+def test_batched(benchmark: Any, benchmark_run: BenchmarkRun, batched_case: Case) -> None:
+    _check_and_time(benchmark, benchmark_run, batched_case)
+
+
+def test_grouped(benchmark: Any, benchmark_run: BenchmarkRun, grouped_case: Case) -> None:
+    _check_and_time(benchmark, benchmark_run, grouped_case)
+
+
+def test_quantize(benchmark: Any, benchmark_run: BenchmarkRun, quantize_case: Case) -> None:
+    _check_and_time(benchmark, benchmark_run, quantize_case)
+
+
 def test_transpose(benchmark: Any, benchmark_run: BenchmarkRun, transpose_case: Case) -> None:
     _check_and_time(benchmark, benchmark_run, transpose_case)
 
 
 def _check_and_time(benchmark: Any, run: BenchmarkRun, case: Case) -> None:
-    bench = run.bench_for(case.job)
+    try:
+        bench = run.bench_for(case.job)
+    except NoReference as error:
+        pytest.skip(str(error))
     if reason := bench.why_not(case.kernel):
         pytest.skip(reason)
     trial = bench.prepare(case.kernel)

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 
 from gemm_suite.analysis.runs import Key
 from gemm_suite.references.nvcc import Build, BuiltCall
-from gemm_suite.registry.contenders import FUSED_ROWS, Contender, kernels
-from gemm_suite.triton_kernels.core.problem import DTYPE_NAMES, Device
+from gemm_suite.registry.contenders import FUSED_ROWS, Contender, kernels, quantizers
+from gemm_suite.triton_kernels.core.functions.standalone import Planner
+from gemm_suite.triton_kernels.core.problem import ALL_NAMES, Device
 
-from .jobs import Job
+from .jobs import Job, Quantizing
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,7 @@ class Case:
     @property
     def key(self) -> Key:
         job, kernel = self.job, self.kernel
-        dtype = "tf32" if job.op == "tf32" else DTYPE_NAMES[job.dtype]
+        dtype = "tf32" if job.op == "tf32" else ALL_NAMES[job.dtype]
         return Key(
             job.op, dtype, job.shape, job.layout, kernel.stage, kernel.backend, job.sustained
         )
@@ -40,5 +41,11 @@ def cases(jobs: Iterable[Job]) -> list[Case]:
 
 
 def _entrants(job: Job, contenders: Iterable[Contender]) -> list[Contender]:
+    contenders = quantizers(job.block) if isinstance(job, Quantizing) else contenders
     rivals = (k for k in contenders if k.op == job.op and k != job.reference)
-    return [k for k in (*rivals, job.reference) if job.dtype in k.candidates[0].kernel.dtypes]
+    return [k for k in (*rivals, job.reference) if _is_for(job, k.candidates[0].kernel)]
+
+
+def _is_for(job: Job, planner: Planner) -> bool:
+    needs = getattr(planner, "needs", None)
+    return job.dtype in planner.dtypes and (not needs or job.problem.kind in needs.kinds)

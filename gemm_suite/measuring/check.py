@@ -2,12 +2,15 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import torch
 from torch.nn.functional import gelu, silu
 
+from gemm_suite.references.fp8 import quantized
+from gemm_suite.registry.fp8 import QUANTIZED, results_in
 from gemm_suite.triton_kernels.core.problem import Problem
+from gemm_suite.triton_kernels.core.problem.fp8 import Block
 
 _BLOCK_ELEMENTS = 1 << 24
 _GUARD_BYTE = 0x5A
@@ -35,12 +38,12 @@ class Checker(ABC):
 
         A launch error or an asynchronous one propagates as it is.
         """
-        m, n = self._exact.shape
-        guard = _guard_bytes(n, self._out_dtype)
+        shape, dtype = self._exact.shape, self._out_dtype
+        guard = _guard_bytes(shape[-1], dtype)
         memory = self._exact.new_full(
-            (m * n * self._out_dtype.itemsize + 2 * guard,), _GUARD_BYTE, dtype=torch.uint8
+            (shape.numel() * dtype.itemsize + 2 * guard,), _GUARD_BYTE, dtype=torch.uint8
         )
-        out = memory[guard:-guard].view(self._out_dtype).view(m, n).fill_(math.nan)
+        out = memory[guard:-guard].view(dtype).view(shape).fill_(math.nan)
         compute_into(out)
         if out.is_cuda:
             torch.cuda.synchronize(out.device)
@@ -60,6 +63,17 @@ class ExactChecker(Checker):
             row, col = _first(wrong)
             raise WrongResult(f"{_found(out, row, col)}, and should be {self._exact[row, col]:.7g}")
         return 0.0
+
+
+class QuantizingChecker(Checker):
+    def __init__(self, x: torch.Tensor, block: Block, like_out: torch.Tensor) -> None:
+        super().__init__(like_out, like_out.dtype)
+        self._shape, self._block = x.shape, block
+        self._parts = [ExactChecker(part.float()) for part in quantized(x, block, QUANTIZED)]
+
+    def compare(self, out: torch.Tensor) -> float:
+        parts = zip(self._parts, results_in(out, self._shape, self._block), strict=True)
+        return max(checker.compare(part.float()) for checker, part in parts)
 
 
 Bounded = tuple[torch.Tensor, torch.Tensor]
@@ -99,6 +113,7 @@ class ProductChecker(Checker):
         finish: Finish = lambda sums, drift, rows: (sums, drift),
         rounds_twice: bool = False,
         in_tf32: bool = False,
+        tensor_core_drift: float = 0.0,
     ) -> None:
         shape = a.shape[0], b.shape[1] // (2 if finish is swiglu else 1)
         super().__init__(a.new_empty(shape, dtype=torch.float64), out_dtype)
@@ -110,6 +125,7 @@ class ProductChecker(Checker):
         summing = (math.sqrt(a.shape[1]) + 2) * torch.finfo(torch.float32).eps
         if in_tf32:  # so do those of rounding both factors; this allows a dozen deviations
             summing += _TF32_EPS * min(1, 8 / math.sqrt(a.shape[1]))
+        summing += tensor_core_drift
         out_type = torch.finfo(out_dtype)
         for rows in _row_blocks(a.shape[0], max(b.shape)):
             block = a[rows].double()
@@ -120,10 +136,18 @@ class ProductChecker(Checker):
             magnitude = (self._exact[rows].abs() + drift).clamp(min=out_type.smallest_normal)
             self._allowed[rows] = drift + out_type.eps / 2 * magnitude
 
+    @classmethod
+    def of_several(cls, pairs: Iterable[Sequence[torch.Tensor]], *shape: int) -> "ProductChecker":
+        """For products whose results lie one below the other, in a tensor of that shape."""
+        whole, *others = parts = [cls(a, b, a.dtype) for a, b in pairs]
+        whole._exact = torch.cat([x._exact for x in parts]).view(shape)
+        whole._allowed = torch.cat([whole._allowed, *(x._allowed for x in others)])
+        return whole
+
     def compare(self, out: torch.Tensor) -> float:
-        squared_error = 0.0
+        out, squared_error = out.flatten(0, -2), 0.0
         for rows in _row_blocks(*out.shape):
-            error = (out[rows].double() - self._exact[rows]).abs()
+            error = (out[rows].double() - self._exact.flatten(0, -2)[rows]).abs()
             wrong = ~(error <= self._allowed[rows])  # written so that NaN is wrong
             if wrong.any():
                 row, col = _first(wrong)
@@ -132,13 +156,20 @@ class ProductChecker(Checker):
         return math.sqrt(squared_error) / (float(self._exact.norm()) or 1.0)
 
     def _describe(self, out: torch.Tensor, row: int, col: int) -> str:
-        exact, allowed = float(self._exact[row, col]), float(self._allowed[row, col])
+        exact, allowed = float(self._exact.flatten(0, -2)[row, col]), float(self._allowed[row, col])
         return f"{_found(out, row, col)}, and should be {exact:.7g} ± {allowed:.2g}"
+
+
+def fp8_drift(k: int, promotes: bool) -> float:
+    """Hopper's tensor cores truncate FP8's sums to about 14 bits. Promoted, those of the steps err
+    like a random walk. Otherwise each addition loses a part of the whole sum.
+    """
+    return 2**-8 / math.sqrt(k) + (0 if promotes else 2**-16 * math.sqrt(k))
 
 
 def product_checker_bytes(problem: Problem) -> int:
     """At least what a ProductChecker for this problem allocates at its peak."""
-    m, n, k = problem.m, problem.n, problem.k
+    m, n, k = problem.c.batch * problem.m, problem.n, problem.k
     output = m * n * problem.c.dtype.itemsize + 2 * _guard_bytes(n, problem.c.dtype)
     temporaries = 6 * 8 * max(_BLOCK_ELEMENTS, n, k)
     return (8 + 4) * m * n + 2 * 8 * k * n + output + temporaries

@@ -6,12 +6,12 @@ from collections.abc import Callable, Sequence
 import pytest
 import torch
 
-from gemm_suite.triton_kernels.core.problem import DTYPE_NAMES
+from gemm_suite.triton_kernels.core.problem import ALL_NAMES
 
 from .bench import bench_bytes
 from .dtypes import parse_dtype
 from .jobs import Job
-from .shapes import SET_NAMES, parse_shapes, parse_sides
+from .shapes import SET_NAMES, parse_batch, parse_shapes, parse_sides, parse_sides_to_quantize
 
 SELECTORS = (
     "shape",
@@ -19,12 +19,18 @@ SELECTORS = (
     "gated",
     "residual",
     "tf32",
+    "fp8",
+    "scaling",
+    "batched",
+    "grouped",
+    "quantize",
     "transpose",
     "survey",
     "dtype",
     "layout",
     "sustained",
 )
+SCALINGS = ("tensorwise", "tensorwise_fast", "rowwise", "rowwise_fast", "blockwise")
 
 
 def add_options(parser: pytest.Parser) -> None:
@@ -41,6 +47,7 @@ def add_options(parser: pytest.Parser) -> None:
         "--gated": "`gated_linear`, with N for each weight",
         "--residual": "`linear` with a residual",
         "--tf32": "`matmul` in TF32, against cuBLAS's",
+        "--fp8": "`scaled_matmul`",
     }.items():
         group.addoption(
             flag,
@@ -48,6 +55,25 @@ def add_options(parser: pytest.Parser) -> None:
             type=_explained(parse_shapes),
             metavar="MxNxK",
             help=f"The same, for {operation}. Repeatable.",
+        )
+    group.addoption(
+        "--scaling",
+        action="append",
+        type=lambda text: text.strip().lower().replace("-", "_"),
+        choices=SCALINGS,
+        help="For --fp8: the scheme, and whether with fast_accum. Repeatable. Default: all.",
+    )
+    for flag, parse, metavar, what in (
+        ("--batched", parse_batch, "COUNTxMxNxK", "A batch for `matmul`"),
+        ("--grouped", parse_batch, "GROUPSxROWSxNxK", "Log-normal groups for `grouped_matmul`"),
+        ("--quantize", parse_sides_to_quantize, "ROWSxCOLUMNS", "A bf16 matrix for `quantize`"),
+    ):
+        group.addoption(
+            flag,
+            action="append",
+            type=_explained(parse),
+            metavar=metavar,
+            help=f"{what}. Repeatable.",
         )
     group.addoption(
         "--transpose",
@@ -101,7 +127,7 @@ def require_room(job: Job, device: torch.device) -> None:
     needed, (free, _) = bench_bytes(job, device), torch.cuda.mem_get_info(device)
     if needed > free:
         raise pytest.UsageError(
-            f"{'x'.join(map(str, job.shape))} in {DTYPE_NAMES[job.dtype]} is too big: "
+            f"{'x'.join(map(str, job.shape))} in {ALL_NAMES[job.dtype]} is too big: "
             f"with its check it needs {needed / 2**30:,.1f} GiB, and the "
             f"{torch.cuda.get_device_name(device)} has {free / 2**30:.1f} GiB free"
         )

@@ -11,13 +11,32 @@ import torch
 from gemm_suite.analysis.naming import default_layout
 from gemm_suite.triton_kernels.core.problem import DTYPE_NAMES
 
-from .jobs import Gated, Job, Linear, Product, Residual, Tf32, Transposition
-from .options import SELECTORS
-from .shapes import Shapes, parse_shapes
+from .jobs import (
+    QUANTIZING_BLOCKS,
+    Batched,
+    FastScaled,
+    Gated,
+    Grouped,
+    Job,
+    Linear,
+    Product,
+    Quantizing,
+    Residual,
+    Scaled,
+    Tf32,
+    Transposition,
+)
+from .options import SCALINGS, SELECTORS
+from .shapes import Shape, Shapes, parse_batch, parse_shapes
 
 _DEFAULT_DTYPES = (torch.bfloat16, torch.float32)
 _DEFAULT_TRANSPOSE = (8192, 8192)
 _DEFAULT_FUSED = {Linear: (8192, 3072, 768), Gated: (4096, 14336, 4096), Residual: (4096,) * 3}
+_DEFAULT_FP8 = (4096, 4096, 14336)  # deep, so that the error shows
+_DEFAULT_BATCHES = {Batched: (96, 1024, 1024, 64), Grouped: (64, 16384, 1408, 2048)}
+_SURVEYED_FP8 = "4096 8192 4096x7168x2048 128x7168x2048 16x4096x14336"
+_SURVEYED_BATCHES = "96x1024x1024x64 96x1024x64x1024 8x2048x2048x2048 1024x64x64x64 192x197x197x64"
+_SURVEYED_EXPERTS = (8, 14336, 4096), (64, 1408, 2048), (128, 768, 2048)
 
 
 def selected_jobs(options: Namespace) -> dict[Job, list[str]]:
@@ -33,7 +52,11 @@ def selected_jobs(options: Namespace) -> dict[Job, list[str]]:
 def _chosen(options: Namespace) -> Iterator[tuple[str, Job]]:
     """If no shape is named, each operation's default ones."""
     fused = {Linear: options.linear, Gated: options.gated, Residual: options.residual}
-    named = options.shape or options.tf32 or options.transpose or any(fused.values())
+    batches = {Batched: options.batched, Grouped: options.grouped}
+    others = options.shape, options.tf32, options.fp8, options.quantize, options.transpose
+    named = any((*others, *fused.values(), *batches.values()))
+    if options.scaling and not options.fp8:
+        raise pytest.UsageError("--scaling needs --fp8, with a shape")
     dtypes = options.dtype or _DEFAULT_DTYPES
     for dtype in dtypes:
         for shapes in (options.shape or []) if named else _default_shapes(dtype):
@@ -43,6 +66,18 @@ def _chosen(options: Namespace) -> Iterator[tuple[str, Job]]:
                 yield "", kind(_DEFAULT_FUSED[kind], dtype)
             for name, members in sets or []:
                 yield from ((name, kind(shape, dtype)) for shape, _ in members)
+        for batch, given in batches.items():
+            by_default = [_DEFAULT_BATCHES[batch]] if not named and dtype == torch.bfloat16 else []
+            yield from (("", batch(sizes, dtype)) for sizes in given or by_default)
+    for name, members in options.fp8 or []:
+        for (shape, _), scaling in itertools.product(members, options.scaling or SCALINGS):
+            yield name and f"{name} {scaling}", _scaled(shape, scaling)
+    if not named and not options.dtype:
+        yield from (
+            ("", _scaled(_DEFAULT_FP8, x)) for x in ("tensorwise_fast", "tensorwise", "blockwise")
+        )
+    for sides in options.quantize or []:
+        yield from (("", Quantizing(sides, layout)) for layout in QUANTIZING_BLOCKS)
     is_default = not named and torch.float32 in dtypes
     for name, members in [parse_shapes("4096")] if is_default else options.tf32 or []:
         for (shape, own), layout in itertools.product(members, options.layout or [None]):
@@ -50,6 +85,11 @@ def _chosen(options: Namespace) -> Iterator[tuple[str, Job]]:
     for dtype in dtypes:
         for sides in (options.transpose or []) if named else [_DEFAULT_TRANSPOSE]:
             yield "", Transposition(sides, dtype)
+
+
+def _scaled(shape: Shape, scaling: str) -> Job:
+    kind = FastScaled if scaling.endswith("_fast") else Scaled
+    return kind(shape, torch.float8_e4m3fn, scaling)
 
 
 def _default_shapes(dtype: torch.dtype) -> list[Shapes]:
@@ -84,5 +124,12 @@ def _survey(options: Namespace) -> Iterator[tuple[str, Job]]:
         yield "residual", Residual(shape, bf16)
     yield "fp32", Product(cube, torch.float32, "nn")
     yield from (("tf32", Tf32(cube, torch.float32, layout)) for layout in ("nt", "nn", "tn"))
+    for scaling, text in itertools.product(SCALINGS, _SURVEYED_FP8.split()):
+        yield scaling, _scaled(parse_shapes(text).members[0][0], scaling)
+    yield from (("batched", Batched(parse_batch(x), bf16)) for x in _SURVEYED_BATCHES.split())
+    for (groups, n, k), rows in itertools.product(_SURVEYED_EXPERTS, (256, 16384)):
+        yield "grouped", Grouped((groups, rows, n, k), bf16)
+    for sides, layout in itertools.product(((4096, 4096), (8192, 7168)), QUANTIZING_BLOCKS):
+        yield "quantizing", Quantizing(sides, layout)
     for name in ("models", "random"):
         yield from _products(parse_shapes(name), bf16)

@@ -31,6 +31,7 @@ _LISTED_SETS = {
         for tokens in (4, 256, 2048)
     ),
 }
+_SEPARATORS = "[xX×,]"
 _DEFAULT_SEED = 1  # the kernels were tuned with an eye on seed 0
 SET_NAMES = (*_LISTED_SETS, "random")
 
@@ -71,6 +72,21 @@ def parse_sides(text: str) -> tuple[int, int]:
     return rows, cols
 
 
+def parse_sides_to_quantize(text: str) -> tuple[int, int]:
+    rows, cols = parse_sides(text)
+    if cols % 16:
+        raise ValueError(f"{text!r} cannot be timed: the columns must be a multiple of 16")
+    return rows, cols
+
+
+def parse_batch(text: str) -> tuple[int, ...]:
+    """A count of products or of groups, and then a shape."""
+    sizes = _parse_sizes(text, 4, "COUNTxMxNxK (96x1024x1024x64)")
+    if not re.search(_SEPARATORS, text):
+        raise ValueError(f"{text!r} is only one size: give four, as COUNTxMxNxK (96x1024x1024x64)")
+    return tuple(sizes)
+
+
 def _parse_shape(text: str) -> Shape:
     form = (
         f"MxNxK (4096x6144x4096), one number for a cube (4096), or a set ({', '.join(SET_NAMES)})"
@@ -80,7 +96,7 @@ def _parse_shape(text: str) -> Shape:
 
 
 def _parse_sizes(text: str, count: int, form: str) -> list[int]:
-    parts = [part.strip() for part in re.split("[xX×,]", text)]
+    parts = [part.strip() for part in re.split(_SEPARATORS, text)]
     # No leading zeros: "1,024,000" is one number with separators, not a shape.
     if len(parts) not in (1, count) or not all(re.fullmatch("[1-9][0-9]*", part) for part in parts):
         raise ValueError(f"{text!r} is not a shape: give positive whole numbers as {form}")

@@ -1,8 +1,11 @@
 """The tensors of one job. Every contender gets the same."""
 
+import itertools
+import random
+
 import torch
 
-from gemm_suite.triton_kernels.core.problem import Operand, Problem
+from gemm_suite.triton_kernels.core.problem import FP8_NAMES, Operand, Problem
 
 # torch aligns a tensor to 512 bytes. Each matrix of a rotation is aligned as well.
 _ALIGNMENT = 512
@@ -13,8 +16,15 @@ class Workload:
 
     def __init__(self, problem: Problem, device: torch.device) -> None:
         generator = torch.Generator(device).manual_seed(0)
-        *inputs, self._out = (_matrices(*x, device) for x in _rotations(problem, device).items())
-        self._inputs = [x.normal_(generator=generator) for x in inputs]
+        sets = {x.name: _matrices(x, n, device) for x, n in _rotations(problem, device).items()}
+        self._out = sets.pop(problem.c.name)
+        self.outputs = len(self._out)
+        self._inputs = [
+            x.uniform_(0.005, 0.015, generator=generator)
+            if name.startswith("scale")
+            else _filled(x, problem.m, generator)
+            for name, x in sets.items()
+        ]
 
     def operands(self, turn: int) -> tuple[tuple[torch.Tensor, ...], torch.Tensor]:
         """The inputs and `out` for the given turn of the rotation."""
@@ -32,19 +42,35 @@ def l2_bytes(device: torch.device) -> int:
 def _rotations(problem: Problem, device: torch.device) -> dict[Operand, int]:
     """How many there are of each operand, with C last."""
     span, inputs = 2 * l2_bytes(device), [x for x in problem.operands if x is not problem.c]
+    inputs += [problem.groups.offsets] if problem.groups else []
     input_sets = max(2, span // sum(map(_padded_bytes, inputs)) + 1)
     return dict.fromkeys(inputs, input_sets) | {problem.c: span // _padded_bytes(problem.c) + 1}
 
 
 def _padded_bytes(x: Operand) -> int:
-    size = x.rows * x.cols * x.dtype.itemsize
+    size = x.extent * x.dtype.itemsize
     return size + -size % _ALIGNMENT
 
 
 def _matrices(x: Operand, count: int, device: torch.device) -> torch.Tensor:
-    strides = (
-        _padded_bytes(x) // x.dtype.itemsize,
-        *((1, x.rows) if x.transposed else (x.cols, 1)),
+    lines, length = x.stored_shape
+    pitch = x.pitch if lines > 1 else length
+    dims = (count, _padded_bytes(x) // x.dtype.itemsize), *x.batch_dims
+    shape = *(size for size, _ in dims), x.rows, x.cols
+    strides = *(stride for _, stride in dims), *x._replace(pitch=pitch).strides
+    sets = torch.empty_strided(shape, strides, dtype=x.dtype, device=device)
+    return sets[:, 0] if x.name in ("bias", "offsets") else sets
+
+
+def _filled(sets: torch.Tensor, rows: int, generator: torch.Generator) -> torch.Tensor:
+    if sets.dtype == torch.int32:  # every set has the same log-normal groups, on any GPU
+        draw = random.Random(0).lognormvariate
+        shares = list(itertools.accumulate(draw(0, 1) for _ in range(sets.shape[1])))
+        return sets.copy_(torch.tensor([round(rows * x / shares[-1]) for x in shares]))
+    if sets.dtype not in FP8_NAMES:
+        return sets.normal_(generator=generator)
+    largest = torch.finfo(sets.dtype).max  # quantizing fills the type's range
+    values = torch.empty_like(sets, dtype=torch.float16).normal_(
+        0, largest / 4, generator=generator
     )
-    sets = torch.empty_strided((count, x.rows, x.cols), strides, dtype=x.dtype, device=device)
-    return sets[:, 0] if x.name == "bias" else sets
+    return sets.copy_(values.clamp_(-largest, largest))

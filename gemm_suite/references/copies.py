@@ -43,3 +43,14 @@ COPIES = (
     Function("memcpy", lambda x, out: out.view(x.shape).copy_(x)),
     Function("element-wise kernel", lambda x, out: torch.mul(x, 1, out=out.view(x.shape))),
 )
+
+
+def _first_of(x: torch.Tensor, out: torch.Tensor) -> torch.Tensor:
+    return x.view(-1)[: out.numel()].view(out.shape)
+
+
+PARTIAL_COPIES = (
+    Function("memcpy", lambda x, out: out.copy_(_first_of(x, out))),
+    Function("element-wise kernel", lambda x, out: torch.mul(_first_of(x, out), 1, out=out)),
+)
+"""Of as much of `x` as `out` holds."""

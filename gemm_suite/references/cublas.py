@@ -2,8 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
 
 import torch
+
+from gemm_suite.triton_kernels.core.plan.needs import FP8, TMA_BATCHES
+from gemm_suite.triton_kernels.core.problem import Problem
 
 from .function import Function
 
@@ -59,6 +64,43 @@ def _mm_in_tf32(a: torch.Tensor, b: torch.Tensor, out: torch.Tensor) -> None:
     torch.mm(a, b, out=out)
 
 
+@precision_flags()
+def _bmm(a: torch.Tensor, b: torch.Tensor, out: torch.Tensor) -> None:
+    torch.bmm(a, b, out=out)
+
+
+def _grouped_mm(a: torch.Tensor, b: torch.Tensor, offsets: torch.Tensor, **_: object) -> object:
+    return torch._grouped_mm(a, b, offsets)
+
+
+def _why_not_grouped(problem: Problem) -> str | None:
+    return "needs N and K to be multiples of 8" if problem.n % 8 or problem.k % 8 else None
+
+
+def scaled_mm(fast_accum: bool) -> Function:
+    def run(a: Any, b: Any, scale_a: Any, scale_b: Any, out: torch.Tensor) -> None:
+        options: dict[str, Any] = {"out_dtype": out.dtype, "use_fast_accum": fast_accum}
+        torch._scaled_mm(a, b, scale_a, scale_b, out=out, **options)
+
+    return Function("torch._scaled_mm", run, FP8, why_not=_why_not_scaled)
+
+
+def _why_not_scaled(problem: Any) -> str | None:
+    if problem.n % 16 or problem.k % 16:
+        return "needs N and K to be multiples of 16"
+    if problem.scheme != "block":
+        return None
+    scale_a, scale_b = problem.epilogue.scale_a, problem.epilogue.scale_b
+    if problem.fast_accum or problem.m % 4 or not (scale_a.transposed and scale_b.transposed):
+        return "with block scales, needs both transposed, M a multiple of 4 and no fast_accum"
+    return None
+
+
+_BF16_ON_HOPPER = replace(TMA_BATCHES, dtypes=(torch.bfloat16,))
+
+BATCHED = Function("torch.bmm", _bmm)
+GROUPED = Function("torch._grouped_mm", _grouped_mm, _BF16_ON_HOPPER, True, _why_not_grouped)
+"""On Hopper this is torch's build of CUTLASS. Elsewhere it may read the offsets on the host."""
 TF32 = Function("torch.mm with TF32 allowed", _mm_in_tf32)
 MATMUL = Function("torch.mm", _mm)
 LINEAR = Function("torch._addmm_activation", _bias_and_gelu)

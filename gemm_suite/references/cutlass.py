@@ -11,14 +11,14 @@ from gemm_suite.triton_kernels.core.problem import DTYPE_NAMES, VECTOR_BYTES, De
 
 from .nvcc import Build, BuiltCall
 
-_TYPES = {
+TYPES = {
     torch.bfloat16: "cutlass::bfloat16_t",
     torch.float16: "cutlass::half_t",
     torch.float32: "float",
 }
 
 
-class _Call(ctypes.Structure):
+class Call(ctypes.Structure):
     """The `Call` of cutlass_call.cuh."""
 
     _fields_ = (
@@ -57,8 +57,8 @@ class CutlassGemm:
             )
 
         defines = {
-            "IN": _TYPES[a.dtype],
-            "OUT": _TYPES[c.dtype],
+            "IN": TYPES[a.dtype],
+            "OUT": TYPES[c.dtype],
             "OUT_VECTOR": self.out_vector or VECTOR_BYTES // c.dtype.itemsize,
             "B_TRANSPOSED": int(b.transposed),
             "BM": config.bm,
@@ -84,7 +84,7 @@ class CutlassGemm:
             built + order,
             Build.of(stem, device, defines, f"{DTYPE_NAMES[a.dtype]} {built}"),
             "run_gemm",
-            lambda a, b, out, stream: _Call(a, b, out, *sizes, *scheduling, stream),
+            lambda a, b, out, stream: Call(a, b, out, *sizes, *scheduling, stream),
         )
 
 

@@ -17,6 +17,9 @@ class Function:
     function: Callable[..., object]
     """Takes the tensors under their operands' names."""
     needs: Needs | None = None
+    allocates: bool = False
+    """It has no `out=`, and returns its own result."""
+    why_not: Callable[[Problem], str | None] = lambda problem: None
 
     @property
     def dtypes(self) -> tuple[torch.dtype, ...]:
@@ -25,7 +28,10 @@ class Function:
     def plan(self, problem: Problem, device: Device) -> Self:
         if self.needs:
             self.needs.accept(problem, device)
+        if reason := self.why_not(problem):
+            raise ValueError(reason)
         return self
 
-    def run(self, tensors: Tensors) -> None:
-        self.function(**tensors)
+    def run(self, tensors: Tensors) -> object:
+        result = self.function(**tensors)
+        return result if self.allocates else None

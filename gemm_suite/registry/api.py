@@ -5,13 +5,14 @@ from typing import Any
 from gemm_suite.cuda import calls
 from gemm_suite.cuda.kernel import cuda_kernel
 from gemm_suite.triton_kernels.core.functions.api import Api
-from gemm_suite.triton_kernels.core.plan import Config, Kernel, needs, schedules
+from gemm_suite.triton_kernels.core.plan import Config, Kernel, needs, quantizing, schedules
 from gemm_suite.triton_kernels.core.plan.needs import fusing, in_any_layout
-from gemm_suite.triton_kernels.core.select import candidates
-from gemm_suite.triton_kernels.core.select.heuristics import best_fit
+from gemm_suite.triton_kernels.core.select import candidates, waves
+from gemm_suite.triton_kernels.core.select.heuristics import MULTIPLES_OF_16, best_fit
 from gemm_suite.triton_kernels.core.select.library import (
     Library,
     Route,
+    batch_route,
     gated_route,
     split_precision_route,
     tf32_route,
@@ -29,7 +30,8 @@ def _modelled(name: str, configs: Any, schedule: Any = schedules.data_parallel) 
 
 
 def _tiled(name: str, layouts: needs.Needs) -> Kernel:
-    return cuda_kernel(f"library/{name}", layouts, best_fit(*_CONFIGS[name]), calls.matrices)
+    configs, layouts = best_fit(*_CONFIGS[name]), needs.batching(layouts)
+    return cuda_kernel(f"library/{name}", layouts, configs, calls.batches_of_matrices)
 
 
 _CONFIGS = {
@@ -38,6 +40,7 @@ _CONFIGS = {
     "pipelined": (Config(128, 256, 16, 8, 3, hilbert=True), Config(64, 64, 16, 8, 3, hilbert=True)),
     "warp_tiled": (Config(128, 256, 32, 8, 2), Config(64, 64, 16, 4, 2)),
     "tf32": (Config(256, 128, 32, 8, 4, 8), Config(64, 64, 32, 2, 3, 8)),
+    "fp8": (Config(128, 128, 128, 8, 3, 8), Config(64, 64, 128, 2, 3, 8)),
 }
 """For large problems and for small ones: BM, BN, BK, warps, stages and GROUP_M."""
 _HOPPER = (
@@ -45,7 +48,25 @@ _HOPPER = (
     _modelled("cluster_split_k", candidates.cluster_split_k),
     _modelled("split_k", candidates.multicast_split_k, schedules.split_k),
 )
+_BATCHED_TILES = cuda_kernel(
+    "library/batched_tiles",
+    needs.TMA_BATCHES,
+    waves.batched_tiles(MULTIPLES_OF_16, multicasts=True),
+    calls.batched_tiles,
+    schedules.on_every_sm,
+)
+_SCALED_TILES = cuda_kernel(
+    "library/scaled_tiles",
+    needs.TMA_FP8,
+    waves.scaled_tiles(multicasts=True),
+    calls.scaled_tiles,
+    schedules.persistent,
+)
+_SCALED_MMA = cuda_kernel(
+    "library/scaled_mma", needs.FP8, best_fit(*_CONFIGS["fp8"]), calls.scaled_mma
+)
 _ROUTES = (
+    batch_route(_BATCHED_TILES),
     *map(Route, _HOPPER),
     gated_route(_HOPPER[0], candidates.gated_tiles),
     Route(_tiled("swizzled_order", fusing(in_any_layout(needs.CP_ASYNC)))),
@@ -55,6 +76,7 @@ _ROUTES = (
     Route(_tiled("warp_tiled", fusing(needs.FP32))),
     *map(tf32_route, _HOPPER),
     Route(_tiled("tf32", fusing(in_any_layout(needs.FP32_CP_ASYNC))), ("tf32",)),
+    *map(Route, (_SCALED_TILES, _SCALED_MMA)),
 )
 _PADDING = best_fit(Config(1, 1, warps=8, dependent_launch=True))
 _PAD = cuda_kernel("library/pad", needs.DATA_MOVEMENT, _PADDING, calls.pad)
@@ -66,5 +88,12 @@ _EPILOGUE_GRADIENT = cuda_kernel(
     schedules.in_bands,
 )
 _TRANSPOSE = TRANSPOSES["vectorized"].cuda
+_QUANTIZE = cuda_kernel(
+    "library/quantize",
+    needs.QUANTIZING,
+    quantizing.choose_tile,
+    calls.quantize,
+    quantizing.in_regions,
+)
 
-API = Api(__name__, Library(_ROUTES, _PAD, _TRANSPOSE, _EPILOGUE_GRADIENT, ACTIVATIONS))
+API = Api(__name__, Library(_ROUTES, _PAD, _TRANSPOSE, _EPILOGUE_GRADIENT, _QUANTIZE, ACTIVATIONS))

@@ -6,18 +6,24 @@ from typing import Any
 
 import torch
 
-from gemm_suite.references import copies, cublas, cute, cutlass, unfused
+from gemm_suite.references import copies, cublas, cute, cutlass, cutlass_fp8, unfused
 from gemm_suite.triton_kernels.core.functions.standalone import (
     Planner,
     Standalone,
+    StandaloneBatched,
+    StandaloneGrouped,
     StandaloneMatmul,
+    StandaloneScaled,
     StandaloneTranspose,
 )
+from gemm_suite.triton_kernels.core.problem import DTYPE_NAMES, FP8_NAMES
 
+from .fp8 import PublicQuantize, Quantizing, StandaloneFastScaled
 from .fused import BiasAndGelu, PlusResidual, PublicLinear, SwiGlu, Unfused
-from .public import APIS, Public
+from .public import APIS, Public, PublicLaunches
+from .separate import SeparateLaunches
 from .stage import Variant
-from .stages import FUSED, STAGES, TRANSPOSES
+from .stages import BEYOND, FUSED, STAGES, TRANSPOSES
 
 _OPERATIONS: dict[str, Any] = {
     "matmul": StandaloneMatmul,
@@ -26,6 +32,11 @@ _OPERATIONS: dict[str, Any] = {
     "gated": SwiGlu,
     "residual": PlusResidual,
     "transpose": StandaloneTranspose,
+    "batched": StandaloneBatched,
+    "grouped": StandaloneGrouped,
+    "fp8": StandaloneScaled,
+    "fp8_fast": StandaloneFastScaled,
+    "quantize": Quantizing,
 }
 _ABLATIONS = {
     "fitted_tiles_prompt": {"defers_stores": False},
@@ -67,7 +78,8 @@ def _unfused(op: str, row: str, backend: str, forms: Iterable[Planner]) -> Conte
 
 def kernels() -> list[Contender]:
     """For each operation: both twins of each stage in reading order, and then the references."""
-    return [*_lessons("matmul"), *_products(), *_lessons("transpose"), *_transposes()]
+    plain = *_lessons("matmul"), *_products(), *_lessons("transpose"), *_transposes()
+    return [*plain, *_fp8(), *_batches()]
 
 
 def _fused_rows() -> Iterator[Contender]:
@@ -94,6 +106,54 @@ CUBLAS_LINEAR = contender("linear", "default", "cublas", [cublas.LINEAR])
 CUBLAS = contender("matmul", "default", "cublas", [cublas.MATMUL])
 COPY = contender("transpose", "copy", "torch", copies.COPIES)
 """The ceiling that transposes are measured against. It is no transpose, so not in `kernels()`."""
+TORCH_FP8 = contender("fp8", "default", "torch", [cublas.scaled_mm(fast_accum=False)])
+TORCH_FP8_FAST = contender("fp8_fast", "default", "torch", [cublas.scaled_mm(fast_accum=True)])
+CUBLAS_BATCHED = contender("batched", "default", "cublas", [cublas.BATCHED])
+TORCH_GROUPED = contender("grouped", "default", "torch", [cublas.GROUPED])
+COPY_OF_AS_MUCH = contender("quantize", "copy", "torch", copies.PARTIAL_COPIES)
+
+
+def quantizers(block: tuple[int, int]) -> list[Contender]:
+    return [contender("quantize", "quantize", x, [PublicQuantize(APIS[x], block)]) for x in APIS]
+
+
+def _twins(op: str, *names: str) -> Iterator[Contender]:
+    for name in names:
+        stage = BEYOND[name]
+        yield contender(op, name, "cuda", [stage.cuda])
+        yield contender(op, name, "triton", [stage.triton], stage.triton_note)
+
+
+def _public(op: str, row: str, dtypes: Iterable[torch.dtype]) -> Iterator[Contender]:
+    return (
+        contender(op, row, name, [PublicLaunches(api, (*dtypes,))]) for name, api in APIS.items()
+    )
+
+
+def _fp8() -> Iterator[Contender]:
+    for reference, lessons in (
+        (TORCH_FP8_FAST, ("fp8_wgmma", "promoted_sums")),
+        (TORCH_FP8, ("promoted_sums", "block_scales")),
+    ):
+        yield from _twins(reference.op, *lessons)
+        yield from _public(reference.op, "scaled_matmul", FP8_NAMES)
+        yield contender(reference.op, "cooperative", "cutlass", cutlass_fp8.CANDIDATES)
+        yield reference
+
+
+def _batches() -> Iterator[Contender]:
+    def lesson_and_loop(op: str) -> Iterator[Contender]:
+        for backend in APIS:
+            loop = SeparateLaunches(getattr(STAGES["persistent"], backend))
+            yield contender(op, "separate_launches", backend, [loop])
+        yield from _twins(op, op)
+
+    yield from lesson_and_loop("batched")
+    yield from (contender("batched", "matmul", name, [Public(api)]) for name, api in APIS.items())
+    yield CUBLAS_BATCHED
+    yield from lesson_and_loop("grouped")
+    yield from _public("grouped", "grouped_matmul", DTYPE_NAMES)
+    yield TORCH_GROUPED
 
 
 def _lessons(op: str) -> Iterator[Contender]:

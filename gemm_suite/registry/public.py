@@ -45,5 +45,17 @@ class Public:
         )
 
 
+@dataclass(frozen=True)
+class PublicLaunches:
+    """The launches of a function that has no `out=`, writing into a given one."""
+
+    api: Api
+    dtypes: tuple[torch.dtype, ...]
+
+    def plan(self, problem: Problem, device: Device) -> Function:
+        plan = self.api.library.choose(problem, device, will_run=False)
+        return Function(describe(plan), lambda **x: plan.launch(x["out"].device).run(x))
+
+
 def describe(plan: Plan) -> str:
     return f"{plan.kernel.name}: {plan.config}" + " (fallback)" * bool(plan.fallback)

@@ -40,5 +40,6 @@ class Stage:
     def triton(self) -> Kernel:
         folder, stem = self.cuda.source.parent.name, self.cuda.source.stem
         function = "matmul" if folder == "gemm" else "transpose"
-        attribute = "KERNEL" if self.cuda.needs.fuses else f"{function}.kernel"
+        is_plain = not self.cuda.needs.fuses and "single matrices" in self.cuda.needs.kinds
+        attribute = f"{function}.kernel" if is_plain else "KERNEL"
         return import_kernel(f"{folder}.{stem}", attribute, self.cuda.name, self.cuda.needs)

@@ -18,6 +18,8 @@ class Backend:
         self.matmul, self.linear = package.matmul, package.linear
         self.transpose, self.explain = package.transpose, package.explain
         self.gated_linear, self.patch = package.gated_linear, package.patch
+        self.grouped_matmul, self.quantize = package.grouped_matmul, package.quantize
+        self.scaled_matmul = package.scaled_matmul
         self.internals, self.device = package.matmul.__self__.api, device
 
     def integers(self, *shape, dtype=torch.bfloat16):
@@ -58,3 +60,10 @@ def api(request, monkeypatch):
         return on_a_gpu(request.param)
     stand_in.pretend_the_cpu_is_a_gpu(monkeypatch)
     return Backend(stand_in.API, "cpu")
+
+
+@pytest.fixture
+def fp8_api(api):
+    if api.device == "cuda" and torch.cuda.get_device_capability() < (8, 9):
+        pytest.skip("FP8 needs sm_89 or later")
+    return api

@@ -11,6 +11,7 @@ import functools
 import torch
 
 from gemm_suite.analysis.inspection.architectures import H100
+from gemm_suite.references.fp8 import quantized
 from gemm_suite.registry.api import API as CUDA
 from gemm_suite.triton_kernels.core import launch
 from gemm_suite.triton_kernels.core.checks import arguments
@@ -18,16 +19,15 @@ from gemm_suite.triton_kernels.core.functions import autocast, patch
 from gemm_suite.triton_kernels.core.functions.api import Api
 from gemm_suite.triton_kernels.core.launch import Binding
 from gemm_suite.triton_kernels.core.select.library import Library
-from tests.operands import ACTIVATIONS
+from tests.operands import ACTIVATIONS, exact_grouped, exact_over_groups, exact_scaled
 
 
 def tensor_at(address, x):
     assert address % 16 == x.offset
-    lines, length = x.stored_shape
-    memory = (ctypes.c_char * (((lines - 1) * x.pitch + length) * x.dtype.itemsize)).from_address(
-        address
-    )
-    return torch.frombuffer(memory, dtype=x.dtype).as_strided((x.rows, x.cols), x.strides)
+    elements = x.extent - x.pitch + x.stored_shape[1]
+    memory = (ctypes.c_char * (elements * x.dtype.itemsize)).from_address(address)
+    sizes, strides = zip(*x.batch_dims, *zip((x.rows, x.cols), x.strides, strict=True), strict=True)
+    return torch.frombuffer(memory, dtype=x.dtype).as_strided(sizes, strides)
 
 
 @dataclasses.dataclass
@@ -49,21 +49,33 @@ class Call:
         )
 
 
-def multiply(plan, a, b, up_weight, out, bias, preactivation, up, residual):
+def multiply(plan, a, b, up_weight, out, bias, preactivation, up, residual, *others):
     assert plan.kernel.needs.accept(plan.problem, H100) == plan.problem
+    assert len(plan.problem.c.batch_dims) <= 3
+    scale_a, scale_b, offsets = others
+    if offsets is not None:
+        exact = (
+            exact_over_groups(a.T, b, offsets[0])
+            if out.ndim == 3
+            else exact_grouped(a, b, offsets[0])
+        )
+        return out.copy_(exact)
+    if scale_a is not None:
+        return out.copy_(exact_scaled(a, b, scale_a, scale_b, plan.problem.scheme, bias))
     acc = a.float() @ b.float() + (0 if bias is None else bias.to(a.dtype))
     factor = up if up_weight is None else a.float() @ up_weight.float()
     for kept, value in ((preactivation, acc), (up, factor)):
         if kept is not None:
             kept.copy_(value)
     acc = ACTIVATIONS[plan.problem.epilogue.activation](acc) * (1 if factor is None else factor)
-    out.copy_(acc + (0 if residual is None else residual))
+    return out.copy_(acc + (0 if residual is None else residual))
 
 
 def of_a_product(problem):
     a, b, up_weight = (*problem.inputs, None)[:3]
     fused = problem.epilogue
-    return a, b, up_weight, problem.c, fused.bias, fused.preactivation, fused.up, fused.residual
+    parts = fused.bias, fused.preactivation, fused.up, fused.residual, fused.scale_a, fused.scale_b
+    return a, b, up_weight, problem.c, *parts, problem.groups and problem.groups.offsets
 
 
 def differentiate(plan, grad, preactivation, up, out, of_up, of_bias):
@@ -88,6 +100,11 @@ def pad(plan, x, out):
     out.copy_(x)
 
 
+def quantize(plan, x, out, scales):
+    q, scale = quantized(x, plan.problem.block, out.dtype)
+    out.copy_(q), scales.copy_(scale)
+
+
 def _on_the_cpu(kernel, function, operands=lambda problem: problem.operands):
     return dataclasses.replace(
         kernel, calls=lambda plan: [Call(function, plan, operands(plan.problem))]
@@ -99,6 +116,7 @@ _LIBRARY = Library(
     _on_the_cpu(CUDA.library.pad, pad),
     _on_the_cpu(CUDA.library.transpose, lambda plan, x, out: out.copy_(x.T)),
     _on_the_cpu(CUDA.library.epilogue_gradient, differentiate, of_a_gradient),
+    _on_the_cpu(CUDA.library.quantize, quantize, lambda x: (*x.operands, x.scales)),
     CUDA.library.activations,
 )
 API = Api(__name__, _LIBRARY)

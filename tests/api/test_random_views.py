@@ -49,3 +49,23 @@ def test_the_product_is_right_and_nothing_else_is_read_or_written(api, dtype, da
     assert_exact(out, a, b)
     out.fill_(SENTINEL)
     assert (buffer == SENTINEL).all(), "wrote outside the view"
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32], ids=str)
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=25)
+@given(data=st.data())
+def test_so_is_a_batch(api, dtype, data):
+    batch = data.draw(st.lists(st.integers(1, 3), min_size=1, max_size=4))
+    m, n, k = data.draw(st.tuples(*[st.sampled_from([1, 8, 64, 70])] * 3))
+    own = [size if data.draw(st.integers(0, 3)) else 1 for size in batch]
+    own = own[data.draw(st.integers(0, len(batch))) :]
+    of_a, of_b = data.draw(st.permutations([batch, own]))
+    a = random_input(data, (*of_a, m, k), dtype, api.device)
+    b = random_input(data, (*of_b, k, n), dtype, api.device)
+    buffer, out = view(data, (*batch, m, n), dtype, api.device, SENTINEL, may_broadcast=False)
+
+    api.matmul(a, b, out=out.fill_(math.nan))
+
+    assert_exact(out, a, b)
+    out.fill_(SENTINEL)
+    assert (buffer == SENTINEL).all(), "wrote outside the view"

@@ -8,7 +8,11 @@ from gemm_suite.triton_kernels.core.problem import Problem, describe_device
 from tests.operands import assert_exact_and_contained, framed_inputs
 from tests.routes import why_not
 
-CUTLASS = [kernel for kernel in gemm_suite.kernels() if kernel.backend == "cutlass"]
+CUTLASS = [
+    kernel
+    for kernel in gemm_suite.kernels()
+    if (kernel.op, kernel.backend) == ("matmul", "cutlass")
+]
 FORMS = {
     "bf16-nt": (torch.bfloat16, torch.bfloat16, "nt"),
     "fp16_to_fp32-nn": (torch.float16, torch.float32, "nn"),

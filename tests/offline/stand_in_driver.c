@@ -10,8 +10,8 @@ typedef struct {
 Launch launches[256];
 int launch_count, unload_count;
 // Of the last launch, for a test that has written down its parameters' sizes.
-int parameter_bytes[64], last_block[2];
-char last_parameters[64][128];
+int parameter_bytes[128], last_block[2];
+char last_parameters[128][128];
 static char is_loaded[256];
 static uintptr_t module_count;
 
@@ -57,8 +57,11 @@ CUresult cuTensorMapEncodeTiled(CUtensorMap* map, CUtensorMapDataType type, cuui
                                 CUtensorMapL2promotion promotion, CUtensorMapFloatOOBfill fill) {
   const uint64_t described[] = {type | rank << 8 | interleave << 16 | swizzle << 24,
                                 promotion | fill << 8 | steps[0] << 16 | steps[1] << 24};
-  *map = (CUtensorMap){{(uint64_t)address, sizes[0], sizes[1], strides[0], box[0], box[1],
-                        described[0], described[1]}};
+  *map = (CUtensorMap){{(uint64_t)address, described[0], described[1]}};
+  for (unsigned i = 0; i < rank; ++i) {
+    map->opaque[3 + 2 * i] = sizes[i] | (uint64_t)box[i] << 32;
+    map->opaque[4 + 2 * i] = i ? strides[i - 1] : 0;
+  }
   return CUDA_SUCCESS;
 }
 

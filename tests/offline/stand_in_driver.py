@@ -38,11 +38,11 @@ def take_launches():
 def passed_by(launch, sizes):
     """What the driver gets: the launch, its block, and the bytes of its parameters."""
     library = ctypes.CDLL("libcuda.so.1")
-    wanted = (ctypes.c_int * 64).in_dll(library, "parameter_bytes")
+    wanted = (ctypes.c_int * 128).in_dll(library, "parameter_bytes")
     wanted[: len(sizes)] = sizes
     launch()
-    wanted[:] = [0] * 64
-    parameters = (ctypes.c_char * 128 * 64).in_dll(library, "last_parameters")
+    wanted[:] = [0] * 128
+    parameters = (ctypes.c_char * 128 * 128).in_dll(library, "last_parameters")
     block = (ctypes.c_int * 2).in_dll(library, "last_block")
     return take_launches(), block[:], [x.raw[:n] for x, n in zip(parameters, sizes, strict=False)]
 

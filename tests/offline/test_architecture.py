@@ -136,16 +136,16 @@ def test_fixing_a_field_changes_one_plan_and_not_the_kernel():
 
 
 def batched(problem, batch):
-    return problem.with_operands([x._replace(batch=batch) for x in problem.operands])
+    return problem.with_operands([x.stacked([(batch, 1)]) for x in problem.operands])
 
 
 def test_batches_and_mixed_types_are_refused_by_kernels_that_lack_them():
     kernel, problem = MODELLED["cuda.fitted_tiles"], Problem.dense(256, 256, 256, torch.half)
-    assert "a batch of 3" in why_not(kernel, batched(problem, 3), H100)
+    assert "got a batch" in why_not(kernel, batched(problem, 3), H100)
     mixed = Problem((problem.a, Operand.dense("b", torch.bfloat16, 256, 256)), problem.c)
     assert "got bf16 and fp16" in why_not(kernel, mixed, H100)
     transposition = batched(Problem.transposition(8, 8, torch.half), 3)
-    assert "a batch of 3" in why_not(TRANSPOSES["naive"].cuda, transposition, H100)
+    assert "got a batch" in why_not(TRANSPOSES["naive"].cuda, transposition, H100)
 
 
 def test_the_cost_model_counts_batches_and_bytes():

@@ -13,7 +13,8 @@ from gemm_suite.analysis.inspection.compiling import compile_plan
 from gemm_suite.analysis.runs import PUBLIC_STAGES
 from gemm_suite.cuda.errors import CompileError
 from gemm_suite.cuda.sources import CUDA_SRC
-from gemm_suite.registry.stages import FUSED, STAGES, TRANSPOSES
+from gemm_suite.registry.problems import example_of
+from gemm_suite.registry.stages import BEYOND, FUSED, GEMM_STAGES, STAGES, TRANSPOSES
 from gemm_suite.triton_kernels.core.plan.needs import in_any_layout
 from gemm_suite.triton_kernels.core.problem import Problem
 from tests.marks import exhaustive, quick_among, quick_if
@@ -92,6 +93,15 @@ def test_a_fusing_stage_does_too(name, backend):
     assert_as_claimed(compiled, FUSED[name], backend, H100)
 
 
+@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize("name", quick_among(BEYOND, "promoted_sums"))
+def test_a_stage_for_fp8_or_batches_does_too(name, backend):
+    kernel = getattr(BEYOND[name], backend)
+    assert kernel.needs == BEYOND[name].cuda.needs
+    problem = example_of(kernel.needs.kinds[0], (4096, 4096, 4096), kernel.dtypes[0])
+    assert_as_claimed(compile_for(kernel, problem, H100), BEYOND[name], backend, H100)
+
+
 def assert_as_claimed(compiled, stage, backend, device, stack_bytes=0):
     claim = getattr(stage, f"{backend}_ptx") or stage.cuda_ptx
     assert [name for name in claim.has if not compiled.uses(name)] == []
@@ -116,9 +126,8 @@ def test_ptxas_neither_serializes_wgmma_nor_ignores_setmaxnreg(name):
 @pytest.mark.parametrize("backend", BACKENDS)
 @exhaustive
 def test_no_twin_is_an_alias_of_another(backend):
-    twins = [
-        k for k in gemm_suite.kernels() if k.backend == backend and k.stage not in PUBLIC_STAGES
-    ]
+    rows = (k for k in gemm_suite.kernels() if k.op in ("matmul", "transpose"))
+    twins = [k for k in rows if k.backend == backend and k.stage not in PUBLIC_STAGES]
 
     def compiled(kernel):
         (form,) = kernel.candidates
@@ -182,9 +191,7 @@ def test_the_switches_of_the_last_fp32_stage_switch():
     assert set(thread_counts) == {"128", "64"}  # half and a quarter of 256
 
 
-@pytest.mark.parametrize(
-    ("folder", "stages"), [("gemm", STAGES | FUSED), ("transpose", TRANSPOSES)]
-)
+@pytest.mark.parametrize(("folder", "stages"), [("gemm", GEMM_STAGES), ("transpose", TRANSPOSES)])
 def test_each_stage_is_one_cuda_file_one_triton_file_and_one_entry(folder, stages):
     stems = [stage.cuda.source.stem for stage in stages.values()]
     assert sorted(path.stem for path in CUDA_SRC.glob(f"{folder}/*.cu")) == stems

@@ -1,5 +1,6 @@
 """What the public functions pick on each GPU, and that it compiles there."""
 
+import dataclasses
 import re
 
 import pytest
@@ -8,13 +9,16 @@ import triton
 
 from gemm_suite.analysis.inspection.architectures import DEVICES, H100
 from gemm_suite.analysis.inspection.compiling import compile_plan
+from gemm_suite.registry.problems import batched, grouped, scaled
 from gemm_suite.registry.public import APIS
 from gemm_suite.triton_kernels.core.functions.gradients import gradient_of
-from gemm_suite.triton_kernels.core.problem import Epilogue, Operand, Problem
+from gemm_suite.triton_kernels.core.functions.grouped_matmul import product_over_groups
+from gemm_suite.triton_kernels.core.functions.matmul import product_of
+from gemm_suite.triton_kernels.core.problem import Epilogue, Operand, Problem, Quantization
 from tests.marks import exhaustive, quick_among
 from tests.routes import FUSING, ROUTES, compile_for, fused, gated, plan_by
 
-TURING, AMPERE = DEVICES[:2]
+TURING, AMPERE, _, ADA = DEVICES[:4]
 
 
 def select(backend, shape, dtype, device, precision="ieee", bias=False, layout="nt"):
@@ -143,3 +147,65 @@ def test_tritons_consumers_keep_wgmma_in_flight(shape):
     compiled = compile_plan(select("triton", shape, torch.bfloat16, H100))
     assert re.search(r"DEPBAR\.LE gsb0, 0x[12]", compiled.sass)
     assert compiled.resources["gemm_fitted_tiles"]["STACK"] == 0
+
+
+def meta(*shape, dtype=torch.bfloat16):
+    return torch.empty(shape, dtype=dtype, device="meta")
+
+
+def with_a_bias(problem):
+    bias = Operand.dense("bias", torch.float32, 1, problem.n)
+    return dataclasses.replace(problem, epilogue=dataclasses.replace(problem.epilogue, bias=bias))
+
+
+LARGE = {
+    "fast": scaled((4096,) * 3, "row", True),
+    "block-wise": scaled((4096,) * 3, "block", False),
+    "a batch": batched((8, 2048, 2048, 2048), torch.half),
+    "groups": grouped((8, 16384, 4096, 4096), torch.half),
+    "over groups": product_over_groups(
+        meta(16384, 2048), meta(16384, 1408), meta(8, dtype=torch.int32)
+    ),
+}
+# Triton makes a constant of each 1, also within a tuple.
+WITH_ONES = {
+    "block-wise": with_a_bias(scaled((1, 1, 1), "block", False)),
+    "row-wise": with_a_bias(scaled((200, 1, 300), "row", False)),
+    "a batch": product_of(meta(2, 1, 1, 8), meta(3, 8, 1), None),
+    "one group": grouped((1, 1, 1, 1), torch.half),
+    "over one group": product_over_groups(meta(1, 1), meta(1, 1), meta(1, dtype=torch.int32)),
+}
+
+
+@pytest.mark.parametrize("name", quick_among(LARGE, "block-wise"))
+@pytest.mark.parametrize("backend", APIS)
+def test_large_fp8_and_batched_kernels_start_a_steps_wgmmas_together(backend, name):
+    compiled = compile_plan(APIS[backend].library.select(LARGE[name], H100))
+    wgmmas = sum(count for opcode, count in compiled.opcodes.items() if "GMMA" in opcode)
+    assert wgmmas == 4 * compiled.opcodes["WARPGROUP.ARRIVE"] > 0
+    assert compiled.resources[compiled.name]["STACK"] == 0
+    assert compiled.dynamic_shared_bytes <= H100.shared_bytes
+
+
+@exhaustive
+@pytest.mark.parametrize("device", [ADA, H100, DEVICES[-1]], ids=lambda device: device.arch)
+@pytest.mark.parametrize("name", WITH_ONES)
+@pytest.mark.parametrize("backend", APIS)
+def test_fp8_and_batches_compile_for_sizes_of_one(backend, name, device):
+    compiled = compile_plan(APIS[backend].library.select(WITH_ONES[name], device))
+    assert compiled.uses("wgmma") == (device == H100)
+    assert compiled.dynamic_shared_bytes <= device.shared_bytes
+
+
+@pytest.mark.parametrize("backend", APIS)
+def test_fp8_needs_sm_89(backend):
+    library = APIS[backend].library
+    quantization = Quantization.of(
+        Operand.dense("x", torch.half, 256, 256), (1, 128), torch.float8_e5m2
+    )
+    with pytest.raises(ValueError, match="needs sm_89 or later, and this GPU is sm_80"):
+        library.select(LARGE["fast"], AMPERE)
+    with pytest.raises(ValueError, match="needs sm_89 or later, and this GPU is sm_80"):
+        library.plan(library.quantize, quantization, AMPERE)
+    assert compile_plan(library.select(LARGE["block-wise"], ADA)).uses("mma.sync*e4m3")
+    assert compile_plan(library.plan(library.quantize, quantization, ADA)).uses("cvt*e5m2x2")

@@ -9,17 +9,26 @@ import torch
 from gemm_suite.analysis.inspection.architectures import H100
 from gemm_suite.registry.stages import STAGES, TRANSPOSES
 from gemm_suite.triton_kernels.core.functions.gradients import gradient_of
+from gemm_suite.triton_kernels.core.functions.grouped_matmul import (
+    grouped_product,
+    product_over_groups,
+)
 from gemm_suite.triton_kernels.core.functions.matmul import product_of
 from gemm_suite.triton_kernels.core.problem import Epilogue, Operand, Problem
 from gemm_suite.triton_kernels.library.activations import ACTIVATIONS
 from gemm_suite.triton_kernels.library.epilogue_gradient import EPILOGUE_GRADIENT
 from tests.marks import quick_among, quick_if
 from tests.operands import (
+    assert_exact,
     assert_exact_and_contained,
     assert_near,
     assert_rounded_once,
+    exact_grouped,
     exact_linear,
+    exact_over_groups,
     framed_inputs,
+    integers,
+    offsets_of,
 )
 from tests.routes import ROUTES, fused, run_as_on
 
@@ -139,3 +148,30 @@ def run_backwards(activation):
 @pytest.mark.parametrize("activation", ACTIVATIONS)
 def test_an_epilogue_runs_backwards(interpret, activation):
     interpret(run_backwards, activation)
+
+
+def run_batches(name):
+    kernel, offsets = ROUTES[f"triton.{name}"].kernel, offsets_of([5, 0, 70, 1], "cpu")
+    dtype = kernel.dtypes[-1]
+
+    def run(problem, shape, **tensors):
+        out = torch.full(shape, torch.nan, dtype=dtype)
+        kernel.plan(problem, H100, bm=32, bn=32, bk=16).run({**tensors, "out": out})
+        return out
+
+    a, b, x, grad = (
+        integers(*shape, dtype=dtype, device="cpu")
+        for shape in ((2, 1, 40, 24), (4, 24, 40), (90, 24), (90, 40))
+    )
+    assert_exact(run(product_of(a, b, None), (2, 4, 40, 40), a=a, b=b), a, b)
+    result = run(grouped_product(x, b, offsets), (90, 40), a=x, b=b, offsets=offsets)
+    assert torch.equal(result.double(), exact_grouped(x, b, offsets))
+    if kernel.needs.takes_transposed_a:
+        tensors = {"a.T": x, "b": grad, "offsets": offsets}
+        result = run(product_over_groups(x, grad, offsets), b.shape, **tensors)
+        assert torch.equal(result.double(), exact_over_groups(x, grad, offsets))
+
+
+@pytest.mark.parametrize("name", quick_among(["swizzled_order", "pipelined"], "swizzled_order"))
+def test_batches_and_groups_find_their_tiles(interpret, name):
+    interpret(run_batches, name)

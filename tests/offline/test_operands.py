@@ -20,12 +20,48 @@ def why_unsupported(a, b, out, device):
 
 
 SQUARE, FP32 = x(8, 8), x(8, 8, dtype=torch.float32)
+FP8, ONE, OFFSETS = SQUARE.to(torch.float8_e4m3fn), torch.ones(()), x(2, dtype=torch.int32)
+SCHEMES = (
+    r"one number each \(tensor-wise\), \(8, 1\) and \(1, 8\) \(row-wise\), or \(8, 1\) and \(1, 1\)"
+)
+INPUTS = {
+    "transpose": [SQUARE],
+    "matmul": [SQUARE] * 2,
+    "batched": [x(2, 8, 8)] * 2,
+    "grouped": [SQUARE, x(2, 8, 8), OFFSETS],
+    "fp8": [FP8, FP8.T, ONE, ONE],
+    "fp8_fast": [FP8, FP8.T, ONE, ONE],
+}
 BAD_CALLS = [
     ("a must be a torch.Tensor, got list", "matmul", ([[1.0]], SQUARE), {}),
     ("b must be a torch.Tensor, got NoneType", "matmul", (SQUARE, None), {}),
     ("out must be a torch.Tensor", "matmul", (SQUARE, SQUARE), {"out": 0}),
     ("b must be a dense tensor", "matmul", (SQUARE, SQUARE.to_sparse()), {}),
-    ("a batched b is not supported", "matmul", (SQUARE, x(2, 8, 8)), {}),
+    ("the batches do not broadcast", "matmul", (x(3, 8, 8), x(2, 8, 8)), {}),
+    (r"K differs: a is \(8, 8\) and b is \(9,\)", "matmul", (SQUARE, x(9)), {}),
+    (r"out must be \(2, 8\)", "matmul", (x(8), x(2, 8, 8)), {"out": x(2, 1, 8)}),
+    (r"b must be \(\.\.\., K, N\) or \(K,\)", "matmul", (SQUARE, x()), {}),
+    (r"b must be \(groups, K, N\)", "grouped_matmul", (SQUARE, SQUARE, OFFSETS), {}),
+    ("K differs", "grouped_matmul", (SQUARE, x(2, 9, 8), OFFSETS), {}),
+    (r"offsets must be \(3,\) in torch.int32", "grouped_matmul", (SQUARE, x(3, 8, 8), OFFSETS), {}),
+    ("in torch.int64", "grouped_matmul", (SQUARE, x(2, 8, 8), OFFSETS.long()), {}),
+    ("offsets must be a torch.Tensor", "grouped_matmul", (SQUARE, x(2, 8, 8), [4, 8]), {}),
+    ("one CUDA device", "grouped_matmul", (SQUARE, x(2, 8, 8), OFFSETS), {}),
+    ("must each be torch.float8_e4m3fn or", "scaled_matmul", (SQUARE, FP8, ONE, ONE), {}),
+    ("K differs", "scaled_matmul", (FP8, FP8[1:], ONE, ONE), {}),
+    ("scale_a must be a torch.Tensor, got float", "scaled_matmul", (FP8, FP8, 1.0, ONE), {}),
+    (SCHEMES + r".*Got \(8,\)", "scaled_matmul", (FP8, FP8, FP32[0], FP32[:1]), {}),
+    (SCHEMES, "scaled_matmul", (FP8, FP8, FP32[:, :1], FP32[:, :1]), {}),
+    (SCHEMES + ".*float16", "scaled_matmul", (FP8, FP8, ONE, ONE.half()), {}),
+    ("out_dtype must be", "scaled_matmul", (FP8, FP8, ONE, ONE), {"out_dtype": FP8.dtype}),
+    (r"bias must be \(8,\)", "scaled_matmul", (FP8, FP8, ONE, ONE), {"bias": SQUARE}),
+    ("one CUDA device", "scaled_matmul", (FP8, FP8, ONE, ONE), {}),
+    ("x must be a matrix", "quantize", (x(2, 8, 8), (1, -1)), {}),
+    ("x must be one of", "quantize", (FP8, (1, -1)), {}),
+    (r"block must be \(rows, columns\)", "quantize", (SQUARE, 128), {}),
+    (r"got \(0, 128\)", "quantize", (SQUARE, (0, 128)), {}),
+    ("dtype must be", "quantize", (SQUARE, (1, 128)), {"dtype": torch.int8}),
+    ("one CUDA device", "quantize", (SQUARE, (1, 128)), {}),
     (r"K differs: a is \(8, 8\) and b is \(9, 8\)", "matmul", (SQUARE, x(9, 8)), {}),
     ("one dtype", "matmul", (SQUARE, FP32), {}),
     ("got torch.float64", "matmul", (SQUARE.double(), SQUARE.double()), {}),
@@ -61,7 +97,7 @@ def test_the_error_names_the_cause(package, cause, function, arguments, options)
 
 def test_every_contender_refuses_cpu_tensors():
     for kernel in gemm_suite.kernels():
-        inputs = [SQUARE] * (2 if kernel.op == "matmul" else 1)
+        inputs = INPUTS[kernel.op]
         assert "CUDA device" in kernel.why_not(*inputs)
         with pytest.raises(ValueError, match="CUDA device"):
             kernel(*inputs)

@@ -122,7 +122,8 @@ def test_sustained_and_fused_rows_have_ids_of_their_own():
 
 
 def test_the_survey_times_a_shape_once_for_all_its_families():
-    families = {(job.shape, job.sustained): names for job, names in jobs(survey=True).items()}
+    plain = {job: names for job, names in jobs(survey=True).items() if job.op == "matmul"}
+    families = {(job.shape, job.sustained): names for job, names in plain.items()}
     assert families[(8192, 8192, 8192), False] == ["large"]
     assert families[(8192, 8192, 8192), True] == ["sustained"]
     twice = jobs(shape=[parse_shapes("default"), parse_shapes("large")], dtype=[torch.half])

@@ -15,7 +15,7 @@ from gemm_suite.analysis.report.inputs import latest_runs, named_runs
 from gemm_suite.analysis.runs import Key, load_run
 from gemm_suite.analysis.sources import kernel_sources_digest
 from gemm_suite.cli.app import app
-from gemm_suite.registry.stages import FUSED, STAGES, TRANSPOSES
+from gemm_suite.registry.stages import GEMM_STAGES, TRANSPOSES
 from tests.files import PUBLISHED_RUN, PUBLISHED_SURVEYS, ROOT
 from tests.marks import exhaustive
 
@@ -78,7 +78,7 @@ def test_the_published_runs_give_every_chart_row_and_kernel():
     assert "It has no WMMA" in page()
     assert len(csv_rows()) == sum(len(load_run(path).keys) for path in paths)
     for twin in ("CUDA", "Triton"):
-        assert page().count(f" | {twin} | ") == len(STAGES | FUSED) + len(TRANSPOSES)
+        assert page().count(f" | {twin} | ") == len(GEMM_STAGES) + len(TRANSPOSES)
 
 
 def test_speeds_follow_from_the_times():

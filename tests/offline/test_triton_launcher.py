@@ -9,6 +9,8 @@ import torch
 import triton
 
 from gemm_suite.analysis.inspection.architectures import H100
+from gemm_suite.registry.problems import example_of
+from gemm_suite.registry.public import APIS
 from gemm_suite.registry.stages import STAGES
 from gemm_suite.triton_kernels import linear, matmul
 from gemm_suite.triton_kernels.core.functions.matmul import product_of
@@ -101,7 +103,16 @@ def launch_both_ways(name):
         problem = gated(problem, keeps=True)
     elif name in FUSING:
         problem = fused(problem, bias=True, residual=True)
-    for call in plan_by(name, problem, H100).calls():
+    assert_packed_alike(plan_by(name, problem, H100))
+
+
+def launch_kind_both_ways(kind):
+    problem = example_of(kind, (1000, 520, 512), torch.half)
+    assert_packed_alike(APIS["triton"].library.select(problem, H100))
+
+
+def assert_packed_alike(plan):
+    for call in plan.calls():
         header = call.compile().asm["ptx"].partition(".entry")[2].partition(")")[0]
         sizes = [
             128 if "[128]" in x else 4 if "32 " in x else 8 for x in header.split(".param")[1:]
@@ -123,6 +134,11 @@ def launch_both_ways(name):
 )
 def test_packed_arguments_are_those_that_tritons_launcher_passes(with_driver, name):
     with_driver(launch_both_ways, name)
+
+
+@pytest.mark.parametrize("kind", quick_among(["groups", "a batch", "block-wise scales"], "groups"))
+def test_so_are_those_for_batches_and_fp8(with_driver, kind):
+    with_driver(launch_kind_both_ways, kind)
 
 
 def launch_stage(name):

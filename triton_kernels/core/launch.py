@@ -48,12 +48,22 @@ class Copy(NamedTuple):
     def views(self, tensors: Tensors) -> tuple[Any, Any]:
         """The original and the temporary, in shapes that torch can copy between."""
         (x, temporary), original = self, tensors[self.original.tensor]
+        if x.batch_dims:
+            own = original.stride()[-2:][:: 1 if x.name == x.tensor else -1]
+            return _distinct(original, x, own), _distinct(tensors[temporary.name], temporary)
         matrix = tensors[temporary.name].as_strided((x.rows, x.cols), temporary.strides)
         if x.pitch:
             return original.as_strided((x.rows, x.cols), x.strides), matrix
         matrix = matrix if x.name == x.tensor else matrix.T
         rows = (tensors["out"] if x.name == "residual" else original).shape[:-1]
         return original, matrix.view(*rows, matrix.shape[1])  # a bias or residual is broadcast
+
+
+def _distinct(tensor: Any, x: Operand, strides: Sequence[int] = ()) -> Any:
+    """The matrices of a batch, each once."""
+    dims = [dim for dim in x.batch_dims if dim[1]]
+    sizes = [*(size for size, _ in dims), x.rows, x.cols]
+    return tensor.as_strided(sizes, [*(stride for _, stride in dims), *(strides or x.strides)])
 
 
 class Allocation(NamedTuple):

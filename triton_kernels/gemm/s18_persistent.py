@@ -68,7 +68,7 @@ def choose_config(problem: Problem, device: Device) -> Config:
     return Config(bm=128, bn=256, bk=64, warps=8, stages=3, group_m=16)
 
 
-def arguments(plan: Plan) -> tuple[object, ...]:
+def arguments(plan: Plan) -> tuple[Descriptor, ...]:
     return *slab_descriptors(plan), Descriptor(plan.problem.c, (plan.config.bm, plan.config.bn))
 
 

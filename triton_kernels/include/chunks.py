@@ -13,14 +13,14 @@ CHUNK_ROWS = gl.constexpr(32)
 
 
 @gluon.jit
-def chunks_of(acc: gl.tensor) -> gl.tuple:
+def chunks_of(acc: gl.tensor, SIZE: gl.constexpr = CHUNK_ROWS) -> gl.tuple:
     """This only renames registers."""
     ROWS: gl.constexpr = acc.shape[1]
-    if ROWS <= CHUNK_ROWS:
+    if ROWS <= SIZE:
         return (gl.convert_layout(acc, wgmma_layout(ROWS, gl.num_warps()), assert_trivial=True),)
     else:
         upper, lower = acc.reshape(acc.shape[0], 2, ROWS // 2).permute(0, 2, 1).split()
-        return chunks_of(upper) + chunks_of(lower)
+        return chunks_of(upper, SIZE) + chunks_of(lower, SIZE)
 
 
 @gluon.jit

@@ -14,14 +14,14 @@ from ..compat import barrier, tma_load
 
 def swizzled_descriptor(x: Any, *sizes: list[int], **cluster: object) -> object:
     """Gluon's descriptors also name the layout of their boxes in shared memory."""
-    bits = 8 * x.dtype.itemsize
-    layout = gl.NVMMASharedLayout(128, bits, **cluster) if cluster else _swizzled(bits)
+    bits, rank = 8 * x.dtype.itemsize, len(sizes[0])
+    layout = gl.NVMMASharedLayout(128, bits, **cluster) if cluster else _swizzled(bits, rank)
     return TensorDescriptor(x, *sizes, layout)
 
 
 @functools.cache
-def _swizzled(bits: int) -> object:
-    return gl.NVMMASharedLayout(128, bits)
+def _swizzled(bits: int, rank: int) -> object:
+    return gl.NVMMASharedLayout(128, bits, rank)
 
 
 @gluon.constexpr_function

@@ -10,11 +10,14 @@ import triton.language as tl
 from triton.tools.tensor_descriptor import TensorDescriptor
 
 from ..core.plan import Plan
-from ..core.problem import Operand
+from ..core.plan.batches import View, tensor_map_of
+from ..core.problem import FP8_NAMES, Operand
 
 Make = Callable[[Any, list[int], list[int], list[int]], object]
 
-ELEMENT_TYPES = {torch.float16: 6, torch.float32: 7, torch.bfloat16: 9}
+ELEMENT_TYPES = {torch.float16: 6, torch.float32: 7, torch.bfloat16: 9} | dict.fromkeys(
+    FP8_NAMES, 0
+)
 """This and the next: of the driver's CUtensorMapDataType."""
 TFLOAT32 = 11
 
@@ -26,11 +29,12 @@ class Descriptor:
     operand: Operand
     box: tuple[int, int]
     make: Make = TensorDescriptor
+    view: View = "matrix"
 
     def over(self, data: object) -> object:
-        x = self.operand
-        box = self.box[::-1] if x.transposed else self.box
-        return self.make(data, list(x.stored_shape), [x.pitch, 1], list(box))
+        sizes, strides = tensor_map_of(self.operand, self.view)
+        box = self.box[::-1] if self.operand.transposed else self.box
+        return self.make(data, sizes, strides, [*[1] * (len(sizes) - 2), *box])
 
 
 def round_to_tf32(boxes: list[dict[str, Any]]) -> None:

@@ -37,6 +37,7 @@ from ..include.tma import Descriptor
 from ..runtime import TritonCall, call, triton_kernel
 from .edge_tiles import corner_inside
 from .epilogue import Epilogue
+from .partitions import keep_apart
 from .swapped_epilogue import finish_chunk, place_of
 
 
@@ -211,16 +212,7 @@ def _consume(
         turn = finish_chunk(c, stores, turn, place, chunk, held[chunk], C.ALIGNED_OUTPUT)
     if maps[0] is not None:
         tma.store_wait(0)
-    _keep_apart(GROUP)
-
-
-@gluon.jit
-def _keep_apart(GROUP: gl.constexpr) -> None:
-    """LLVM merges partitions that end alike, and ptxas then serializes their wgmma. A comment of
-    its own in each one's PTX prevents that.
-    """
-    COMMENT: gl.constexpr = f"// end of consumer {GROUP}: $0"
-    gl.inline_asm_elementwise(COMMENT, "=r", [], gl.int32, is_pure=False, pack=1)
+    keep_apart(GROUP)
 
 
 @gluon.jit

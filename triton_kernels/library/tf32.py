@@ -8,12 +8,14 @@ import triton
 import triton.language as tl
 
 from ..core.plan import Config, needs
+from ..core.plan.batches import Batch
 from ..core.problem import Device, Problem
 from ..core.select.heuristics import best_fit
 from ..include.matrix import Matrix, load_tile
 from ..include.tile_order import grouped_order
 from ..runtime import triton_kernel
-from .epilogue import Epilogue, finish, fused_matrices
+from .batch import batches_of_matrices, enter_product, finish_product
+from .epilogue import Epilogue
 
 
 @triton.jit
@@ -23,34 +25,27 @@ def _rounded(x: tl.tensor) -> tl.tensor:
 
 
 @triton.jit
-def gemm_tf32(
-    a: Matrix,
-    b: Matrix,
-    c: Epilogue,
-    BM: tl.constexpr,
-    BN: tl.constexpr,
-    BK: tl.constexpr,
-    GROUP_M: tl.constexpr,
-    A_TRANSPOSED: tl.constexpr,
-    B_TRANSPOSED: tl.constexpr,
-) -> None:
-    row, col = grouped_order(tl.program_id(0), tl.cdiv(c.rows, BM), tl.cdiv(c.cols, BN), GROUP_M)
-    rows, cols = row * BM + tl.arange(0, BM), col * BN + tl.arange(0, BN)
+def gemm_tf32(all_a: Matrix, all_b: Matrix, all_c: Epilogue, batch: Batch, C: tl.constexpr) -> None:
+    a, b, c, index = enter_product(all_a, all_b, all_c, batch, C)
+    if C.IS_BATCH and index < 0:
+        return
+    row, col = grouped_order(index, tl.cdiv(c.rows, C.BM), tl.cdiv(c.cols, C.BN), C.GROUP_M)
+    rows, cols = row * C.BM + tl.arange(0, C.BM), col * C.BN + tl.arange(0, C.BN)
 
     # For 32-bit operands, wgmma needs the second K-major, but takes the first from registers.
     # Where only A is K-major, compute the transposed tile, in which A comes second.
-    SWAPPED: tl.constexpr = not (A_TRANSPOSED or B_TRANSPOSED)
-    acc = tl.zeros((BN, BM) if SWAPPED else (BM, BN), tl.float32)
-    for k in range(0, a.cols, BK):
-        ks = k + tl.arange(0, BK)
+    SWAPPED: tl.constexpr = not (C.A_TRANSPOSED or C.B_TRANSPOSED)
+    acc = tl.zeros((C.BN, C.BM) if SWAPPED else (C.BM, C.BN), tl.float32)
+    for k in range(0, a.cols, C.BK):
+        ks = k + tl.arange(0, C.BK)
         if SWAPPED:
             first, second = load_tile(_flipped(b), cols, ks), load_tile(_flipped(a), ks, rows)
-        elif B_TRANSPOSED:
+        elif C.B_TRANSPOSED:
             first, second = load_tile(a, rows, ks), load_tile(b, ks, cols)
         else:
-            first, second = load_tile(a, rows, ks), _load_in_fours(b, k, cols, BK)
+            first, second = load_tile(a, rows, ks), _load_in_fours(b, k, cols, C.BK)
         acc = tl.dot(_rounded(first), _rounded(second), acc, input_precision="tf32")
-    finish(c, rows[:, None], cols[None, :], acc.T if SWAPPED else acc)
+    finish_product(all_c, c, rows[:, None], cols[None, :], acc.T if SWAPPED else acc, C)
 
 
 @triton.jit
@@ -73,6 +68,6 @@ def choose_config(problem: Problem, device: Device) -> Config:
     return best_fit(large, Config(64, 64, 32, warps=4, stages=3, group_m=8))(problem, device)
 
 
-TF32 = triton_kernel(
-    gemm_tf32, needs.fusing(needs.in_any_layout(needs.FP32_CP_ASYNC)), choose_config, fused_matrices
-)
+_NEEDS = needs.batching(needs.fusing(needs.in_any_layout(needs.FP32_CP_ASYNC)))
+
+TF32 = triton_kernel(gemm_tf32, _NEEDS, choose_config, batches_of_matrices)

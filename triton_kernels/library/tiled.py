@@ -6,41 +6,37 @@ import triton
 import triton.language as tl
 
 from ..core.plan import Config, Kernel, needs
+from ..core.plan.batches import Batch
 from ..core.select.heuristics import best_fit
 from ..gemm.s03_shared_tiling import main_loop
 from ..include.matrix import Matrix
 from ..include.tile_order import grouped_order, hilbert_order, row_major_order
 from ..runtime import triton_kernel
-from .epilogue import Epilogue, finish, fused_matrices
+from .batch import batches_of_matrices, enter_product, finish_product
+from .epilogue import Epilogue
 
 
 @triton.jit
 def gemm_tiled(
-    a: Matrix,
-    b: Matrix,
-    c: Epilogue,
-    BM: tl.constexpr,
-    BN: tl.constexpr,
-    BK: tl.constexpr,
-    GROUP_M: tl.constexpr,
-    HILBERT: tl.constexpr,
+    all_a: Matrix, all_b: Matrix, all_c: Epilogue, batch: Batch, C: tl.constexpr
 ) -> None:
-    if GROUP_M > 1:
-        row, col = grouped_order(
-            tl.program_id(0), tl.cdiv(c.rows, BM), tl.cdiv(c.cols, BN), GROUP_M
-        )
+    a, b, c, index = enter_product(all_a, all_b, all_c, batch, C)
+    if C.IS_BATCH and index < 0:
+        return
+    down, across = tl.cdiv(c.rows, C.BM), tl.cdiv(c.cols, C.BN)
+    if C.GROUP_M > 1:
+        row, col = grouped_order(index, down, across, C.GROUP_M)
     else:
-        order: tl.constexpr = hilbert_order if HILBERT else row_major_order
-        row, col = order(tl.program_id(0), tl.cdiv(c.rows, BM), tl.cdiv(c.cols, BN))
-    rows, cols = row * BM + tl.arange(0, BM), col * BN + tl.arange(0, BN)
-    acc = main_loop(a, b, rows, cols, BK)
-    finish(c, rows[:, None], cols[None, :], acc)
+        order: tl.constexpr = hilbert_order if C.HILBERT else row_major_order
+        row, col = order(index, down, across)
+    rows, cols = row * C.BM + tl.arange(0, C.BM), col * C.BN + tl.arange(0, C.BN)
+    acc = main_loop(a, b, rows, cols, C.BK)
+    finish_product(all_c, c, rows[:, None], cols[None, :], acc, C)
 
 
 def _tiled(name: str, layouts: needs.Needs, *configs: Config) -> Kernel:
-    return triton_kernel(
-        gemm_tiled, needs.fusing(layouts), best_fit(*configs), fused_matrices, name=name
-    )
+    layouts = needs.batching(needs.fusing(layouts))
+    return triton_kernel(gemm_tiled, layouts, best_fit(*configs), batches_of_matrices, name=name)
 
 
 _HALVES = Config(bm=256, bn=128, bk=64, warps=8, stages=3, group_m=8)

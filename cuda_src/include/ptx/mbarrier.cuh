@@ -21,6 +21,12 @@ class Mbarrier {
                  : "memory");
   }
 
+  // Arrives once all of this thread's cp.async so far have landed.
+  __device__ void arrive_after_cp_async() {
+    asm volatile("cp.async.mbarrier.arrive.noinc.shared::cta.b64 [%0];" ::"r"(address())
+                 : "memory");
+  }
+
   // Waits until the phase of this parity has completed. On a new barrier, phase 1 counts as done.
   __device__ void wait(int phase) {
     asm volatile(

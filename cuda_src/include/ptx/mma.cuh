@@ -63,6 +63,17 @@ __device__ inline void mma_sync_tf32(float* acc, const unsigned* a, unsigned b0,
       : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));
 }
 
+// acc (16 x 8) += a (16 x 32) @ b (32 x 8), in FP8. sm_89 and later.
+template <class A, class B>
+__device__ void mma_sync_fp8(float* acc, const unsigned* a, const unsigned* b) {
+  asm volatile(
+      "mma.sync.aligned.m16n8k32.row.col.f32.%10.%11.f32 "
+      "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+      : "+f"(acc[0]), "+f"(acc[1]), "+f"(acc[2]), "+f"(acc[3])
+      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]), "C"(PtxType<A>::name),
+        "C"(PtxType<B>::name));
+}
+
 // By themselves the tensor cores would truncate, which shrinks every product.
 __device__ inline unsigned round_to_tf32(unsigned bits) {
 #if __CUDA_ARCH__ < 900
@@ -82,5 +93,15 @@ __device__ unsigned pack(float left, float right) {
 #else
   asm("cvt.rn.%3x2.f32 %0, %1, %2;" : "=r"(packed) : "f"(right), "f"(left), "C"(PtxType<T>::name));
 #endif
+  return packed;
+}
+
+// The same for FP8, where what is too large becomes the largest finite number. sm_89 and later.
+template <class T>
+__device__ unsigned short pack_fp8(float left, float right) {
+  unsigned short packed;
+  asm("cvt.rn.satfinite.%3x2.f32 %0, %1, %2;"
+      : "=h"(packed)
+      : "f"(right), "f"(left), "C"(PtxType<T>::name));
   return packed;
 }

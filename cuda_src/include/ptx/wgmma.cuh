@@ -68,8 +68,9 @@ struct WgmmaOptions {
   static constexpr char text[] = {'1', ',', '1', ',', '0' + A_ALONG_M, ',', '0' + B_ALONG_N, 0};
 };
 
-template <>
-struct WgmmaOptions<float, false, false> {
+template <class T>
+  requires(sizeof(T) != 2)
+struct WgmmaOptions<T, false, false> {
   static constexpr char text[] = "1,1";
 };
 

@@ -6,16 +6,25 @@ from dataclasses import dataclass
 import torch
 
 from gemm_suite.registry.fused import with_bias_and_gelu
+from gemm_suite.registry.problems import COUNT_IN_AN_EXAMPLE, example_of
 from gemm_suite.registry.public import APIS
 from gemm_suite.registry.stage import Stage
-from gemm_suite.registry.stages import FUSED, STAGES, TRANSPOSES
+from gemm_suite.registry.stages import BEYOND, FUSED, GEMM_STAGES, TRANSPOSES
 from gemm_suite.triton_kernels.core.plan import Kernel, Plan
-from gemm_suite.triton_kernels.core.problem import DTYPE_NAMES, Device, Problem
+from gemm_suite.triton_kernels.core.problem import ALL_NAMES, DTYPE_NAMES, Device, Problem
 
 from ..naming import default_layout, problem_name
 
-_LIBRARY = "matmul"
-"""In place of a stage: the kernel that the public function picks."""
+_LIBRARY = {"matmul": "", "scaled_matmul": "block-wise scales", "grouped_matmul": "groups"}
+"""In place of a stage: the kernel that a public function picks, and for which kind of problem."""
+_FORMS = {
+    "a batch": ("batched", "batched"),
+    "groups": ("grouped", "grouped"),
+    "tensor-wise scales": ("fp8", "tensorwise"),
+    "tensor-wise scales with fast_accum": ("fp8_fast", "tensorwise_fast"),
+    "block-wise scales": ("fp8", "blockwise"),
+}
+"""The benchmark's operation and layout for each kind."""
 _SIDE = 4096
 
 
@@ -26,7 +35,22 @@ class Subject:
     shape: tuple[int, ...]
 
     @property
+    def kind(self) -> str:
+        """Empty for one 16-bit or fp32 product, and for a transpose."""
+        is_beyond = self.name in BEYOND
+        return BEYOND[self.name].cuda.needs.kinds[0] if is_beyond else _LIBRARY.get(self.name, "")
+
+    @property
+    def sizes(self) -> tuple[int, ...]:
+        """The shape, after the count of a batch or of groups."""
+        return (
+            (COUNT_IN_AN_EXAMPLE, *self.shape) if self.op in ("batched", "grouped") else self.shape
+        )
+
+    @property
     def op(self) -> str:
+        if self.kind:
+            return _FORMS[self.kind][0]
         return "transpose" if len(self.shape) == 2 else "linear" if self.name in FUSED else "matmul"
 
     @property
@@ -35,17 +59,21 @@ class Subject:
 
     @property
     def layout(self) -> str:
+        if self.kind:
+            return _FORMS[self.kind][1]
         fixed = {"transpose": "transpose", "linear": "gelu_tanh"}
         return fixed.get(self.op) or default_layout(DTYPE_NAMES[self.dtype])
 
     @property
     def title(self) -> str:
-        return problem_name(DTYPE_NAMES[self.dtype], self.shape, self.layout)
+        return problem_name(ALL_NAMES[self.dtype], self.sizes, self.layout)
 
     def plan(self, backend: str, device: Device) -> Plan:
         m, n, *k = self.shape
         if self.op == "transpose":
             problem = Problem.transposition(m, n, self.dtype)
+        elif self.kind:
+            problem = example_of(self.kind, (m, n, k[0]), self.dtype)
         elif self.op == "linear":
             problem = with_bias_and_gelu(Problem.dense(m, n, k[0], self.dtype, layout="nt"))
         else:
@@ -65,13 +93,17 @@ def find_subject(
 ) -> Subject:
     """The dtype is by default the stage's first that can run."""
     dtypes = stage.cuda.dtypes if (stage := find_stage(name, transpose)) else DTYPE_NAMES
+    if name == "scaled_matmul" or torch.float8_e4m3fn in dtypes:
+        if dtype:
+            raise ValueError(f"{name} takes e4m3: leave out --dtype")
+        dtype = torch.float8_e4m3fn
     dtype = dtype or next(x for x in dtypes if x != torch.bfloat16 or device.capability >= 80)
     return Subject(name, dtype, shape or (_SIDE,) * (2 if transpose else 3))
 
 
 def find_stage(name: str, transpose: bool) -> Stage | None:
     """None for the library."""
-    stages = TRANSPOSES if transpose else {**STAGES, **FUSED, _LIBRARY: None}
+    stages = TRANSPOSES if transpose else {**GEMM_STAGES, **dict.fromkeys(_LIBRARY)}
     if name in stages:
         return stages[name]
     if name in TRANSPOSES:

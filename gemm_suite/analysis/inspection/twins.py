@@ -13,7 +13,7 @@ from .compiling import compile_plan
 from .footprint import Footprint, footprint_of
 from .subjects import Subject, find_subject
 
-MATRIX_OPCODES = ("FFMA", "HMMA", "HGMMA", "UTCHMMA")
+MATRIX_OPCODES = ("FFMA", "HMMA", "HGMMA", "QMMA", "QGMMA", "UTCHMMA")
 GLOBAL_OPCODES = ("LDG", "LDGSTS", "UTMALDG", "STG", "UTMASTG")
 SHARED_OPCODES = ("LDS", "LDSM", "STS", "STSM", "LDTM", "STTM")
 

@@ -6,10 +6,9 @@ import torch
 
 from gemm_suite.analysis.inspection.subjects import Subject
 from gemm_suite.registry.contenders import FUSED_ROWS, kernels
-from gemm_suite.triton_kernels.core.problem import DTYPE_NAMES
+from gemm_suite.triton_kernels.core.problem import ALL_NAMES
 
-from ..dtypes import parse_dtype
-from ..jobs import Job, Linear, Product, Transposition
+from ..jobs import Batched, FastScaled, Grouped, Job, Linear, Product, Scaled, Transposition
 from ..workload import Workload
 
 
@@ -17,19 +16,25 @@ def job_of(subject: Subject) -> Job:
     if subject.op == "transpose":
         rows, cols = subject.shape
         return Transposition((rows, cols), subject.dtype)
+    if subject.op in ("batched", "grouped"):
+        return (Batched if subject.op == "batched" else Grouped)(subject.sizes, subject.dtype)
     m, n, k = subject.shape
+    if subject.kind:
+        kind = Scaled if subject.op == "fp8" else FastScaled
+        return kind((m, n, k), subject.dtype, subject.layout)
     if subject.op == "linear":
         return Linear((m, n, k), subject.dtype)
     return Product((m, n, k), subject.dtype, subject.layout)
 
 
 def command(backend: str, subject: Subject) -> list[str]:
-    problem = DTYPE_NAMES[subject.dtype], *map(str, subject.shape)
+    problem = ALL_NAMES[subject.dtype], *map(str, subject.shape)
     return [sys.executable, "-m", __name__, subject.name, backend, *problem]
 
 
 def main(name: str, backend: str, dtype_name: str, *sizes: str) -> None:
-    job = job_of(Subject(name, parse_dtype(dtype_name), tuple(map(int, sizes))))
+    (dtype,) = (x for x in ALL_NAMES if ALL_NAMES[x] == dtype_name)
+    job = job_of(Subject(name, dtype, tuple(map(int, sizes))))
     rows = *kernels(), *FUSED_ROWS
     kernel = next(k for k in rows if (k.op, k.stage, k.backend) == (job.op, name, backend))
     inputs, out = Workload(job.problem, torch.device("cuda", torch.cuda.current_device())).operands(

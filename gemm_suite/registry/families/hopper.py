@@ -41,6 +41,8 @@ else:
     _MULTICAST_TWIN_PTX = Ptx(has=_IN_PAIRS, lacks=(_MULTICAST,))
     _MULTICAST_TWIN_NOTE = "A cluster of two, but Triton 3.6 has no multicast."
 
+NO_PRODUCER = "Plain Triton: the compiler pipelines across tiles, with no producer warp."
+
 _TILES = Config(bm=128, bn=256, bk=64, warps=8, stages=3, group_m=16)
 _HEIGHTS = heuristics.MULTIPLES_OF_16
 _LOW = heuristics.fit_to_rows(heuristics.best_fit(TALLEST))
@@ -54,7 +56,9 @@ _SWAPPING = _ANY_LOADS, calls.tma_loads, schedules.persistent
 _ON_TERMS = needs.SPLIT_PRECISION, calls.split_precision, schedules.persistent_on_terms
 
 
-def _cuda(stem: str, layouts: needs.Needs, *how: Any, choose: Any = None, **changes: Any) -> Kernel:
+def hopper_lesson(
+    stem: str, layouts: needs.Needs, *how: Any, choose: Any = None, **changes: Any
+) -> Kernel:
     """Its config is _TILES with `changes`, unless it has a way to `choose` one."""
     choose = choose or heuristics.best_fit(replace(_TILES, **changes))
     return cuda_kernel(f"gemm/{stem}", layouts, choose, *how)
@@ -62,71 +66,77 @@ def _cuda(stem: str, layouts: needs.Needs, *how: Any, choose: Any = None, **chan
 
 LADDER = (
     Stage(
-        _cuda("s16_tma_wgmma", _ANY_LOADS, calls.tma_loads),
+        hopper_lesson("s16_tma_wgmma", _ANY_LOADS, calls.tma_loads),
         cuda_ptx=_TMA_WGMMA,
         triton_note="Plain Triton: the compiler writes the ring and mbarriers that CUDA's shows.",
     ),
     Stage(
-        _cuda("s17_warp_specialized", needs.TMA_LOADS, calls.tma_loads),
+        hopper_lesson("s17_warp_specialized", needs.TMA_LOADS, calls.tma_loads),
         cuda_ptx=_WARP_SPECIALIZED,
         triton_note="Written in Gluon. Its consumer warps share a barrier in every step.",
     ),
     Stage(
-        _cuda("s18_persistent", _ANY_STORES, *_STORING),
+        hopper_lesson("s18_persistent", _ANY_STORES, *_STORING),
         cuda_ptx=Ptx(has=(*_PERSISTENT, "setmaxnreg"), lacks=("st.global", _MULTICAST)),
         triton_ptx=Ptx(has=_PERSISTENT, lacks=("st.global", "setmaxnreg")),
-        triton_note="Plain Triton: the compiler pipelines across tiles, with no producer warp.",
+        triton_note=NO_PRODUCER,
     ),
     Stage(
-        _cuda("s19_multicast", needs.TMA_LOADS_AND_STORES, *_STORING, stages=4, cluster_m=2),
+        hopper_lesson(
+            "s19_multicast", needs.TMA_LOADS_AND_STORES, *_STORING, stages=4, cluster_m=2
+        ),
         cuda_ptx=Ptx((*_PERSISTENT, _MULTICAST, "mapa", "barrier.cluster"), lacks=("st.global",)),
         triton_ptx=_MULTICAST_TWIN_PTX,
         triton_note=_MULTICAST_TWIN_NOTE,
     ),
     Stage(
-        _cuda("s20_split_k", _ANY_LOADS, calls.split_k, schedules.split_k, choose=in_splits),
+        hopper_lesson(
+            "s20_split_k", _ANY_LOADS, calls.split_k, schedules.split_k, choose=in_splits
+        ),
         cuda_ptx=Ptx((TMA_LOAD, WGMMA, "ld.global", "add.f32"), lacks=_SWAPPED.lacks),
     ),
     Stage(
-        _cuda("s21_stream_k", _ANY_STORES, calls.stream_k, schedules.stream_k, stages=4),
+        hopper_lesson("s21_stream_k", _ANY_STORES, calls.stream_k, schedules.stream_k, stages=4),
         cuda_ptx=Ptx(has=(*_PERSISTENT, "st.release", "ld.acquire"), lacks=("atom", "red.")),
         triton_ptx=Ptx(has=(*_PERSISTENT, "atom*release", "ld*acquire"), lacks=("atom*f32",)),
     ),
     Stage(
-        _cuda("s22_swapped_operands", *_SWAPPING, choose=_LOW),
+        hopper_lesson("s22_swapped_operands", *_SWAPPING, choose=_LOW),
         cuda_ptx=_SWAPPED,
-        triton_note="Plain Triton: the compiler pipelines across tiles, with no producer warp.",
+        triton_note=NO_PRODUCER,
     ),
     Stage(
-        _cuda("s23_fitted_tiles", *_SWAPPING, choose=_FITTED),
+        hopper_lesson("s23_fitted_tiles", *_SWAPPING, choose=_FITTED),
         cuda_ptx=_SWAPPED,
         triton_note="Heights are powers of two, where CUDA's are multiples of 16.",
     ),
     Stage(
-        _cuda("s24_deferred_epilogue", *_SWAPPING, choose=_FITTED),
+        hopper_lesson("s24_deferred_epilogue", *_SWAPPING, choose=_FITTED),
         cuda_ptx=replace(_SWAPPED, has=(*_SWAPPED.has, "setmaxnreg", "wgmma.wait_group*aligned 1")),
         triton_note="Gluon. Heights are powers of two, and fewer rows are deferred.",
     ),
     Stage(
-        _cuda("s25_dependent_launch", *_SWAPPING, choose=_WITH_PDL),
+        hopper_lesson("s25_dependent_launch", *_SWAPPING, choose=_WITH_PDL),
         cuda_ptx=_DEPENDENT,
         triton_note="Gluon. Heights are powers of two, and fewer rows are deferred.",
     ),
     Stage(
-        _cuda("s26_cluster_split_k", _ANY_LOADS, calls.cluster_split_k, choose=in_low_splits),
+        hopper_lesson(
+            "s26_cluster_split_k", _ANY_LOADS, calls.cluster_split_k, choose=in_low_splits
+        ),
         cuda_ptx=Ptx((*_DEPENDENT.has, "ld.shared::cluster", "barrier.cluster"), _DEPENDENT.lacks),
         triton_ptx=replace(_DEPENDENT, lacks=(*_DEPENDENT.lacks, "barrier.cluster")),
         triton_note="Plain Triton has no distributed shared memory: a second kernel reduces.",
     ),
     Stage(
-        _cuda("s27_split_precision", *_ON_TERMS, bn=128, stages=7, dependent_launch=True),
+        hopper_lesson("s27_split_precision", *_ON_TERMS, bn=128, stages=7, dependent_launch=True),
         cuda_ptx=_SPLIT_PRECISION,
     ),
 )
 
 FUSED = (
     Stage(
-        _cuda(
+        hopper_lesson(
             "s28_fused_epilogue",
             needs.BIAS_AND_GELU,
             calls.with_bias,
@@ -134,6 +144,6 @@ FUSED = (
             choose=_LOW,
         ),
         cuda_ptx=replace(_SWAPPED, has=(*_SWAPPED.has, "ld.global", "ex2.approx")),
-        triton_note="Plain Triton: the compiler pipelines across tiles, with no producer warp.",
+        triton_note=NO_PRODUCER,
     ),
 )

@@ -1,5 +1,6 @@
 """The arguments of each operation, and what holds for the tensors of all."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -25,20 +26,48 @@ def why_refused(attempt: Callable[[], object]) -> str | None:
 
 
 def check_matmul(a: Tensor, b: Tensor, out: Tensor | None, out_dtype: Any, precision: str) -> None:
-    _require_tensors(a=a, b=b, out=out)
-    if a.ndim < 1 or b.ndim != 2:
-        batched = ": a batched b is not supported" if b.ndim > 2 else ""
-        raise ValueError(f"a must be (..., K) and b must be (K, N), got {_shapes(a, b)}{batched}")
-    if a.shape[-1] != b.shape[0]:
-        raise ValueError(f"K differs: a is {_shapes(a)} and b is {_shapes(b)}")
+    require_tensors(a=a, b=b, out=out)
+    if a.ndim < 1 or b.ndim < 1:
+        raise ValueError(
+            f"a must be (..., K) and b must be (..., K, N) or (K,), got {shapes_of(a, b)}"
+        )
+    if a.shape[-1] != b.shape[-min(b.ndim, 2)]:
+        raise ValueError(f"K differs: a is {shapes_of(a)} and b is {shapes_of(b)}")
+    batches = zip(reversed(a.shape[:-2]), reversed(b.shape[:-2]), strict=False)
+    if any(x != y and x != 1 and y != 1 for x, y in batches):
+        raise ValueError(
+            f"the batches do not broadcast: a is {shapes_of(a)} and b is {shapes_of(b)}"
+        )
     _require_precision(precision)
     if out is not None:
-        _require_shape(out, (*a.shape[:-1], b.shape[1]))
+        _require_shape(out, shape_of_product(a.shape, b.shape))
         if out_dtype not in (None, out.dtype):
             raise ValueError(f"out is {out.dtype}, but out_dtype is {out_dtype}")
         out_dtype = out.dtype
     if out_dtype not in (None, a.dtype, torch.float32):
         raise ValueError(f"the result must be {a.dtype} like a, or torch.float32, not {out_dtype}")
+    _require_one_dtype(a=a, b=b)
+
+
+def shape_of_product(a: Sequence[int], b: Sequence[int]) -> tuple[int, ...]:
+    if len(b) <= 2:
+        return *a[:-1], *b[1:]
+    extra = len(b) - max(len(a), 2)
+    batches = zip([1] * extra + [*a[:-2]], [1] * -extra + [*b[:-2]], strict=True)
+    return *(y if x == 1 else x for x, y in batches), *a[-2:-1], b[-1]
+
+
+def check_grouped_matmul(a: Tensor, b: Tensor, offsets: Tensor) -> None:
+    require_tensors(a=a, b=b, offsets=offsets)
+    if a.ndim != 2 or b.ndim != 3:
+        raise ValueError(f"a must be (rows, K) and b must be (groups, K, N), got {shapes_of(a, b)}")
+    if a.shape[1] != b.shape[1]:
+        raise ValueError(f"K differs: a is {shapes_of(a)} and b is {shapes_of(b)}")
+    if offsets.shape != b.shape[:1] or offsets.dtype != torch.int32:
+        raise ValueError(
+            f"offsets must be ({b.shape[0]},) in torch.int32, with the row where each group ends, "
+            f"got {shapes_of(offsets)} in {offsets.dtype}"
+        )
     _require_one_dtype(a=a, b=b)
 
 
@@ -50,13 +79,15 @@ def check_linear(
     precision: str,
     takes_fp32_bias: bool,
 ) -> None:
-    _require_tensors(x=x, weight=weight, bias=bias, residual=residual)
+    require_tensors(x=x, weight=weight, bias=bias, residual=residual)
     if x.ndim < 1 or weight.ndim != 2:
-        raise ValueError(f"x must be (..., K) and weight must be (N, K), got {_shapes(x, weight)}")
+        raise ValueError(
+            f"x must be (..., K) and weight must be (N, K), got {shapes_of(x, weight)}"
+        )
     if x.shape[-1] != weight.shape[1]:
-        raise ValueError(f"K differs: x is {_shapes(x)} and weight is {_shapes(weight)}")
+        raise ValueError(f"K differs: x is {shapes_of(x)} and weight is {shapes_of(weight)}")
     if bias is not None and bias.shape not in (weight.shape[:1], (1,), ()):
-        raise ValueError(f"bias must be ({weight.shape[0]},) or one number, got {_shapes(bias)}")
+        raise ValueError(f"bias must be ({weight.shape[0]},) or one number, got {shapes_of(bias)}")
     _require_precision(precision)
     if residual is not None:
         check_residual(residual, (*x.shape[:-1], weight.shape[0]))
@@ -71,39 +102,44 @@ def check_residual(residual: Tensor, shape: Sequence[int]) -> None:
     if residual.ndim > len(shape) or any(own != size and own != 1 for own, size in sizes):
         raise ValueError(
             f"residual must be {tuple(shape)} like the result, or broadcast to that, "
-            f"got {_shapes(residual)}"
+            f"got {shapes_of(residual)}"
         )
 
 
 def check_gated_linear(x: Tensor, gate_weight: Tensor, up_weight: Tensor, precision: str) -> None:
-    _require_tensors(x=x, gate_weight=gate_weight, up_weight=up_weight)
+    require_tensors(x=x, gate_weight=gate_weight, up_weight=up_weight)
     if gate_weight.shape != up_weight.shape:
-        found = _shapes(gate_weight, up_weight)
+        found = shapes_of(gate_weight, up_weight)
         raise ValueError(f"gate_weight and up_weight must have one shape, got {found}")
     _require_one_dtype(x=x, gate_weight=gate_weight, up_weight=up_weight)
     check_linear(x, gate_weight, None, None, precision, False)
 
 
 def check_transpose(x: Tensor, out: Tensor | None) -> None:
-    _require_tensors(x=x, out=out)
+    require_tensors(x=x, out=out)
     if x.ndim != 2:
-        raise ValueError(f"x must be a matrix, got {_shapes(x)}")
+        raise ValueError(f"x must be a matrix, got {shapes_of(x)}")
     if out is not None:
         _require_shape(out, (x.shape[1], x.shape[0]))
     _require_one_dtype(x=x, out=out)
 
 
+def require_size(shape: Sequence[int]) -> None:
+    if max((math.prod(shape[:-1]), *shape[-1:])) > MAX_DIMENSION:
+        raise ValueError(f"a matrix can have at most {MAX_DIMENSION} rows and as many columns")
+
+
 def device_for(inputs: Sequence[Tensor], out: Tensor | None) -> Device:
     """Of well-formed tensors. Raises if no kernel can be launched on them."""
-    if any(max((x.shape[:-1].numel(), *x.shape[-1:])) > MAX_DIMENSION for x in inputs):
-        raise ValueError(f"a matrix can have at most {MAX_DIMENSION} rows and as many columns")
+    for x in inputs:
+        require_size(x.shape)
     if out is not None:
         require_apart(inputs, out)
     _require_one_gpu(inputs if out is None else (*inputs, out))
     return describe_device(inputs[0].device)
 
 
-def _require_tensors(**operands: object) -> None:
+def require_tensors(**operands: object) -> None:
     for name, x in operands.items():
         if x is None and name in ("out", "bias", "residual"):
             continue
@@ -130,7 +166,7 @@ def _require_precision(precision: str) -> None:
 
 def _require_shape(out: Tensor, shape: tuple[int, ...]) -> None:
     if out.shape != shape:
-        raise ValueError(f"out must be {shape}, got {_shapes(out)}")
+        raise ValueError(f"out must be {shape}, got {shapes_of(out)}")
 
 
 def _require_one_dtype(**operands: Tensor | None) -> None:
@@ -143,5 +179,5 @@ def _require_one_dtype(**operands: Tensor | None) -> None:
         raise ValueError(f"the dtype must be one of {', '.join(DTYPE_NAMES.values())}, got {first}")
 
 
-def _shapes(*tensors: Tensor) -> str:
+def shapes_of(*tensors: Tensor) -> str:
     return " and ".join(str(tuple(x.shape)) for x in tensors)

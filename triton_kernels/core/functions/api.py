@@ -9,10 +9,13 @@ import torch
 from ..select.library import Library
 from .gated_linear import GatedLinear
 from .gradients import Gradients
+from .grouped_matmul import GroupedMatmul, MatmulOverGroups
 from .linear import Linear, LinearResult
 from .matmul import Matmul
 from .patch import patch
 from .pieces import backward_in_pieces
+from .quantize import Quantize
+from .scaled_matmul import ScaledMatmul
 from .transpose import Transpose
 
 Model = TypeVar("Model", bound=torch.nn.Module)
@@ -28,10 +31,15 @@ class Api:
         self.matmul_op, self.transpose_op = Matmul(self), Transpose(self)
         self.linear_op, self.gated_linear_op = Linear(self), GatedLinear(self)
         self.linear_result_op, self.gradients_op = LinearResult(self), Gradients(self)
+        self.grouped_matmul_op = GroupedMatmul(self)
+        self.matmul_over_groups_op = MatmulOverGroups(self)
+        self.scaled_matmul_op, self.quantize_op = ScaledMatmul(self), Quantize(self)
         self.backward_in_pieces = functools.partial(backward_in_pieces, self)
         self.matmul, self.explain = self.matmul_op.matmul, self.matmul_op.explain
         self.linear, self.gated_linear = self.linear_op.linear, self.gated_linear_op.gated_linear
-        self.transpose = self.transpose_op.transpose
+        self.transpose, self.quantize = self.transpose_op.transpose, self.quantize_op.quantize
+        self.grouped_matmul = self.grouped_matmul_op.grouped_matmul
+        self.scaled_matmul = self.scaled_matmul_op.scaled_matmul
 
     def patch(self, model: Model) -> Model:
         """Moves the model's linear layers onto this back end, in place, and returns it.

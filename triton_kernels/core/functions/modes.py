@@ -52,6 +52,10 @@ def plain_form(*tensors: Any) -> Form | None:
     return form_of(*tensors)
 
 
+def wants_gradient(*tensors: Any) -> bool:
+    return torch.is_grad_enabled() and torch._C._any_requires_grad(*tensors)
+
+
 def is_overridden(*tensors: Any) -> bool:
     """By a `__torch_function__`: that of a subclass, of `torch.fx`, or of a mode."""
     return not is_dynamo_compiling() and torch._C._has_torch_function(tensors)

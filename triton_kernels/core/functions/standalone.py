@@ -2,16 +2,19 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Generic, Protocol, TypeVar
 
 import torch
 from torch import Tensor
 from torch.autograd.graph import increment_version
 
-from ..checks.arguments import check_matmul, device_for, why_refused
+from ..checks.arguments import check_grouped_matmul, check_matmul, device_for, why_refused
 from ..plan import Plan
-from ..problem import Device, Problem, primary_context
+from ..problem import Device, Operand, Problem, primary_context
+from .grouped_matmul import grouped_product
 from .matmul import product_of
+from .scaled_matmul import scaled_product
 from .transpose import transposition_of
 
 
@@ -50,16 +53,25 @@ class Standalone(ABC, Generic[K]):
         return str(plan.config) if plan else ""
 
     def __call__(self, *inputs: Tensor, out: Tensor | None = None) -> Tensor:
+        result = self.launch(*inputs, out=out)
+        return result if out is None or result is out else out.copy_(result)
+
+    def launch(self, *inputs: Tensor, out: Tensor | None = None) -> Tensor:
+        """A function that has no `out=` leaves that alone, and its own result is returned."""
         problem, plan = self._checked(inputs, out)
         if out is None:
-            out = inputs[0].new_empty(problem.c.rows, problem.c.cols)
+            out = inputs[0].new_empty(self.shape_of_result(problem), dtype=problem.c.dtype)
         increment_version(out)
         if plan is None:
             return out.zero_()
-        names = (x.name for x in problem.operands if x is not problem.c)
+        names = [x.name for x in problem.operands if x is not problem.c]
+        names += ["offsets"] if problem.groups else []
         with primary_context(out.device):
-            plan.run(dict(zip(names, inputs, strict=True), out=out))
-        return out
+            allocated: Tensor | None = plan.run(dict(zip(names, inputs, strict=True), out=out))
+        return out if allocated is None else allocated
+
+    def shape_of_result(self, problem: Problem) -> tuple[int, ...]:
+        return problem.c.rows, problem.c.cols
 
     def _checked(self, inputs: Sequence[Tensor], out: Tensor | None) -> tuple[Problem, Any]:
         problem, device = self.problem(*inputs, out=out), device_for(inputs, out)
@@ -79,8 +91,9 @@ class StandaloneMatmul(Standalone[K]):
     def problem(self, *inputs: Any, out: Tensor | None) -> Problem:
         a, b = inputs
         check_matmul(a, b, out, None, "ieee")
-        if a.ndim != 2:
-            raise ValueError(f"a must be a matrix, got {tuple(a.shape)}")
+        for name, x in (("a", a), ("b", b)):
+            if x.ndim != 2:
+                raise ValueError(f"{name} must be a matrix, got {tuple(x.shape)}")
         return product_of(a, b, out)
 
     def __call__(self, a: Tensor, b: Tensor, out: Tensor | None = None) -> Tensor:  # type: ignore[override]
@@ -94,3 +107,47 @@ class StandaloneTranspose(Standalone[K]):
 
     def __call__(self, x: Tensor, out: Tensor | None = None) -> Tensor:  # type: ignore[override]
         return super().__call__(x, out=out)
+
+
+class StandaloneBatched(Standalone[K]):
+    """Of (count, M, K) and (count, K, N)."""
+
+    def problem(self, *inputs: Any, out: Tensor | None) -> Problem:
+        a, b = inputs
+        check_matmul(a, b, out, None, "ieee")
+        if not (a.ndim == b.ndim == 3 and len(a) == len(b)):
+            raise ValueError("a and b must be batches of as many matrices")
+        if len(a) > 1 and not (a.stride(0) and b.stride(0)):
+            raise ValueError("needs batches that are not broadcast")
+        x, y = Operand.of_batch("a", a, [len(a)]), Operand.of_batch("b", b, [len(a)])
+        new = Operand.contiguous("out", a.dtype, len(a), x.rows, y.cols)
+        return Problem((x, y), new if out is None else Operand.of_batch("out", out, [len(a)]))
+
+    def shape_of_result(self, problem: Problem) -> tuple[int, ...]:
+        return problem.c.batch, problem.m, problem.n
+
+
+class StandaloneGrouped(Standalone[K]):
+    """Takes the arguments of `grouped_matmul`."""
+
+    def problem(self, *inputs: Any, out: Tensor | None) -> Problem:
+        check_grouped_matmul(*inputs)
+        if not inputs[2].is_contiguous():
+            raise ValueError("needs contiguous offsets")
+        return _into(grouped_product(*inputs), out, inputs[0].dtype)
+
+
+class StandaloneScaled(Standalone[K]):
+    """Takes `a`, `b` and their scales. The result is bf16 unless `out` is given."""
+
+    fast_accum = False
+
+    def problem(self, *inputs: Any, out: Tensor | None) -> Problem:
+        dtype = torch.bfloat16 if out is None else out.dtype
+        return _into(scaled_product(*inputs, None, dtype, self.fast_accum), out, dtype)
+
+
+def _into(problem: Problem, out: Tensor | None, dtype: torch.dtype) -> Problem:
+    if out is not None and (out.shape, out.dtype) != ((problem.m, problem.n), dtype):
+        raise ValueError(f"out must be {problem.m, problem.n} in {dtype}")
+    return problem if out is None else replace(problem, c=Operand.of("out", out))

@@ -56,8 +56,9 @@ class Config:
         return ceil_div(rows, self.bm * down) * down, ceil_div(cols, self.bn * across) * across
 
     def tile_count(self, problem: Problem) -> int:
+        """With groups of rows, the most that any offsets can give."""
         down, across = self.grid(problem)
-        return problem.c.batch * down * across
+        return problem.c.batch * (down + problem.row_groups) * across
 
     def step_count(self, problem: Problem) -> int:
         return ceil_div(problem.k, self.bk)

@@ -6,7 +6,11 @@ from typing import NamedTuple
 
 import torch
 
-from ..problem import DTYPE_NAMES, VECTOR_BYTES, Device, Operand, Problem
+from ..problem import ALL_NAMES, DTYPE_NAMES, FP8_NAMES, VECTOR_BYTES, Device, Operand, Problem
+from ..problem.fp8 import BLOCKS
+
+_BATCHES = "a batch", "groups", "groups along K"
+_SCALES = tuple(f"{x}-wise scales" for x in BLOCKS)
 
 
 class Layouts(NamedTuple):
@@ -45,7 +49,8 @@ class Needs:
     takes_transposed_a: bool = False
     takes_transposed_b: bool = False
     takes_row_major_b: bool = True
-    takes_batches: bool = False
+    kinds: tuple[str, ...] = ("single matrices",)
+    """Of `Problem`."""
     gated: bool = False
     rounds_to_tf32: bool = False
     """Its fp32 inputs reach the tensor cores through the TMA, which must round them."""
@@ -60,11 +65,17 @@ class Needs:
 
     def layouts(self, problem: Problem) -> Iterator[tuple[Operand, Layouts]]:
         """For each of its operands."""
-        yield problem.a, Layouts(self.takes_transposed_a, self.aligned_inputs)
+        a = Layouts(self.takes_transposed_a, self.aligned_inputs)
+        b = Layouts(self.takes_transposed_b, self.aligned_inputs, self.takes_row_major_b)
+        if problem.groups and self.aligned_inputs:  # a group must start with a stored row
+            along_k = problem.groups.along_k
+            a, b = Layouts(along_k, True, not along_k), Layouts(not along_k, True)
+        yield problem.a, a
         for x in problem.inputs[1:]:
-            yield x, Layouts(self.takes_transposed_b, self.aligned_inputs, self.takes_row_major_b)
+            yield x, b
         yield problem.c, Layouts(aligned=self.aligned_output)
-        yield from ((x, Layouts()) for x in problem.epilogue.operands.values())
+        for name, x in problem.epilogue.operands.items():
+            yield x, Layouts(transposed=name == "scale_a" or (name == "scale_b" and x.rows > 1))
 
     def accept(self, problem: Problem, device: Device) -> Problem:
         """The problem as the kernel reads it. Raises ValueError with the rule that it breaks."""
@@ -74,17 +85,19 @@ class Needs:
 
     def _objections(self, problem: Problem, device: Device) -> Iterator[str | None]:
         dtypes, c = {x.dtype for x in problem.inputs}, problem.c
-        if len(dtypes) > 1 or problem.a.dtype not in self.dtypes:
-            found = " and ".join(sorted(DTYPE_NAMES.get(x, str(x)) for x in dtypes))
-            yield f"needs {' or '.join(DTYPE_NAMES[x] for x in self.dtypes)} inputs, got {found}"
+        if not dtypes <= {*self.dtypes} or (len(dtypes) > 1 and problem.itemsize > 1):
+            found = " and ".join(sorted(ALL_NAMES.get(x, str(x)) for x in dtypes))
+            yield f"needs {' or '.join(ALL_NAMES[x] for x in self.dtypes)} inputs, got {found}"
         if self.hopper_only and device.capability != 90:
             yield f"needs a Hopper GPU (sm_90), and this one is {device.arch}"
         if device.capability < self.min_capability:
             yield f"needs sm_{self.min_capability} or later, and this GPU is {device.arch}"
         if torch.bfloat16 in dtypes and device.capability < (oldest := self.min_bf16_capability):
             yield f"needs sm_{oldest} or later for bf16, and this GPU is {device.arch}"
-        if c.batch > 1 and not self.takes_batches:
-            yield f"needs single matrices, got a batch of {c.batch}"
+        if problem.kind not in self.kinds:
+            yield f"needs {' or '.join(self.kinds)}, got {problem.kind}"
+        if problem.is_batch and problem.epilogue.parts:
+            yield "fuses nothing into a batch"
         if problem.is_gated != self.gated:
             yield "needs a gated product" if self.gated else "fuses no gate"
         if problem.b.transposed != problem.inputs[-1].transposed:
@@ -110,6 +123,10 @@ def fusing(needs: Needs) -> Needs:
     return replace(needs, fuses=("bias", "activation", "preactivation", "up", "residual"))
 
 
+def batching(needs: Needs) -> Needs:
+    return replace(needs, kinds=(*needs.kinds, *_BATCHES))
+
+
 DATA_MOVEMENT = Needs(tuple(DTYPE_NAMES), min_capability=0, min_bf16_capability=0)
 FP32 = Needs(dtypes=(torch.float32,))
 FP32_CP_ASYNC = replace(FP32, min_capability=80, aligned_inputs=True)
@@ -125,3 +142,24 @@ TMA_TF32 = replace(TMA_LOADS, dtypes=(torch.float32,), rounds_to_tf32=True)
 GATED = replace(TMA_ANY_LAYOUT, gated=True, fuses=("activation", "preactivation", "up"))
 EPILOGUE_GRADIENT = replace(DATA_MOVEMENT, fuses=GATED.fuses)
 SPLIT_PRECISION = in_any_layout(replace(FP32, hopper_only=True, slab_itemsize=2))
+TMA_BATCHES = replace(TMA_ANY_LAYOUT, kinds=_BATCHES)
+FP8 = Needs(
+    tuple(FP8_NAMES),
+    min_capability=89,
+    takes_transposed_b=True,
+    takes_row_major_b=False,
+    aligned_inputs=True,
+    kinds=(*_SCALES, *(f"{x} with fast_accum" for x in _SCALES[:2])),
+    fuses=("bias", "scale_a", "scale_b"),
+)
+"""The tensor cores transpose only 16-bit operands."""
+TMA_FP8 = replace(FP8, hopper_only=True)
+QUANTIZING = replace(DATA_MOVEMENT, min_capability=89)
+_FP8_LESSON = replace(
+    TMA_FP8, dtypes=(torch.float8_e4m3fn,), aligned_output=True, fuses=("scale_a", "scale_b")
+)
+FAST_FP8 = replace(_FP8_LESSON, kinds=("tensor-wise scales with fast_accum",))
+PROMOTED_FP8 = replace(_FP8_LESSON, kinds=("tensor-wise scales", *FAST_FP8.kinds))
+BLOCK_SCALED_FP8 = replace(_FP8_LESSON, kinds=("block-wise scales",))
+ONE_BATCH = replace(TMA_LOADS_AND_STORES, kinds=("a batch",))
+ROW_GROUPS = replace(TMA_LOADS, kinds=("groups",))

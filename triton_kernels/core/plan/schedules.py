@@ -38,6 +38,11 @@ def persistent(problem: Problem, config: Config, device: Device) -> Schedule:
     return Schedule(ceil_div(tiles // config.cluster, ceil_div(tiles, sms)) * config.cluster)
 
 
+def on_every_sm(problem: Problem, config: Config, device: Device) -> Schedule:
+    """Persistent, for tiles that are unequal or bound by DRAM."""
+    return Schedule(min(config.tile_count(problem), device.sms_for_clusters_of(config.cluster)))
+
+
 def split_k(problem: Problem, config: Config, device: Device) -> Schedule:
     """The workspace is each split's partial sums, one below the other, with aligned rows."""
     rows, cols = config.splits * problem.c.batch * problem.m, 4 * ceil_div(problem.n, 4)

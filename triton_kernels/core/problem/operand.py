@@ -1,11 +1,14 @@
 """A matrix without its data: its type, and how it lies in memory."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import torch
 
 DTYPE_NAMES = {torch.bfloat16: "bf16", torch.float16: "fp16", torch.float32: "fp32"}
+FP8_NAMES = {torch.float8_e4m3fn: "e4m3", torch.float8_e5m2: "e5m2"}
+ALL_NAMES = DTYPE_NAMES | FP8_NAMES
 VECTOR_BYTES = 16
 """The unit in which cp.async and the TMA move data."""
 LINE = 128
@@ -29,8 +32,8 @@ class Operand(NamedTuple):
     offset: int = 0
     """Of its address from a multiple of VECTOR_BYTES."""
     negated: bool = False
-    batch: int = 1
-    batch_stride: int = 0
+    batch_dims: tuple[tuple[int, int], ...] = ()
+    """The size and stride of each, outermost first. It is broadcast where the stride is 0."""
 
     @classmethod
     def of(cls, name: str, x: torch.Tensor) -> Self:
@@ -40,6 +43,21 @@ class Operand(NamedTuple):
             down, across = (x if x.ndim == 2 else x.view(rows, cols)).stride()
         except RuntimeError:
             down, across = 0, 0
+        return cls._strided(name, x, rows, cols, down, across)
+
+    @classmethod
+    def of_batch(cls, name: str, x: torch.Tensor, batch: Sequence[int]) -> Self:
+        """Of (..., rows, columns), broadcast to a batch of those sizes."""
+        (rows, cols), (*strides, down, across) = x.shape[-2:], x.expand(*batch, -1, -1).stride()
+        dims = tuple(
+            (size, stride * (size > 1)) for size, stride in zip(batch, strides, strict=True)
+        )
+        return cls._strided(name, x, rows, cols, down, across)._replace(batch_dims=dims)
+
+    @classmethod
+    def _strided(
+        cls, name: str, x: torch.Tensor, rows: int, cols: int, down: int, across: int
+    ) -> Self:
         transposed = down == 1 and (across != 1 or cols == 1)
         lines, length, pitch, step = (
             (cols, rows, across, 1) if transposed else (rows, cols, down, across)
@@ -67,6 +85,29 @@ class Operand(NamedTuple):
         lines, length = x.stored_shape
         unit = LINE if padded and x.has_long_rows else VECTOR_BYTES
         return x._replace(pitch=_round_up(length, dtype, unit) if padded or lines == 1 else length)
+
+    @classmethod
+    def contiguous(cls, name: str, dtype: torch.dtype, *shape: int) -> Self:
+        """Of (..., rows, columns), as torch allocates it."""
+        *batch, rows, cols = shape
+        x = (
+            cls.dense(name, dtype, rows, cols)
+            if math.prod(batch) == 1
+            else cls(name, dtype, rows, cols, cols)
+        )
+        return x.stacked([(size, 1) for size in batch])
+
+    def stacked(self, dims: Sequence[tuple[int, int]]) -> Self:
+        """A batch of it without gaps, which is broadcast where a stride in `dims` is 0."""
+        own, stride = [], self.stored_shape[0] * self.pitch
+        for size, is_distinct in reversed(dims):
+            own.append((size, stride if is_distinct else 0))
+            stride *= size if is_distinct else 1
+        return self._replace(batch_dims=tuple(reversed(own)))
+
+    @property
+    def batch(self) -> int:
+        return math.prod(size for size, _ in self.batch_dims) if self.batch_dims else 1
 
     @property
     def tensor(self) -> str:
@@ -104,8 +145,11 @@ class Operand(NamedTuple):
 
     @property
     def alignment(self) -> int:
-        """The largest power of two, up to a cache line, that divides the pitch in bytes."""
-        return math.gcd(self.pitch * self.dtype.itemsize, LINE)
+        """The largest power of two, up to a cache line, that divides its strides in bytes."""
+        pitch = self.pitch
+        for _, stride in self.batch_dims:
+            pitch = math.gcd(pitch, stride)
+        return math.gcd(pitch * self.dtype.itemsize, LINE)
 
     @property
     def has_aligned_rows(self) -> bool:
@@ -126,7 +170,8 @@ class Operand(NamedTuple):
     @property
     def extent(self) -> int:
         """The elements of its memory, with the last row's padding."""
-        return self.batch * self.stored_shape[0] * self.pitch
+        to_last = sum((size - 1) * stride for size, stride in self.batch_dims)
+        return to_last + self.stored_shape[0] * self.pitch
 
     @property
     def starts_as_zeros(self) -> bool:

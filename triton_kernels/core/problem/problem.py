@@ -1,9 +1,9 @@
 """An operation without its data."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import torch
 
@@ -23,6 +23,9 @@ class Epilogue:
     up: Operand | None = None
     """Laid out like C. A gated product computes it, and this is then where to keep it."""
     residual: Operand | None = None
+    scale_a: Operand | None = None
+    """This and the next: of a `ScaledProduct`."""
+    scale_b: Operand | None = None
 
     @property
     def parts(self) -> list[str]:
@@ -40,6 +43,16 @@ class Epilogue:
 _FLAGS = [(part.name, f"HAS_{part.name.upper()}") for part in fields(Epilogue)]
 
 
+class Groups(NamedTuple):
+    """They divide the rows of A and C, and each has its own B. Or they divide K, and each has its
+    own C.
+    """
+
+    offsets: Operand
+    """One row of int32: where each ends."""
+    along_k: bool = False
+
+
 @dataclass(frozen=True)
 class Problem:
     """C (M×N) from A (M×K) and B (K×N). With one input, such as a transpose's, that is M×N. With
@@ -49,6 +62,7 @@ class Problem:
     inputs: tuple[Operand, ...]
     c: Operand
     epilogue: Epilogue = Epilogue()
+    groups: Groups | None = field(default=None, kw_only=True)
 
     @classmethod
     def dense(
@@ -82,6 +96,22 @@ class Problem:
     @property
     def is_gated(self) -> bool:
         return len(self.inputs) == 3
+
+    @property
+    def is_batch(self) -> bool:
+        """Groups count as a batch of unequal products."""
+        return bool(self.c.batch_dims or self.groups)
+
+    @property
+    def kind(self) -> str:
+        """What a kernel must be written for, whatever the types and layouts."""
+        if self.groups:
+            return "groups along K" if self.groups.along_k else "groups"
+        return "a batch" if self.c.batch_dims else "single matrices"
+
+    @property
+    def row_groups(self) -> int:
+        return self.groups.offsets.cols if self.groups and not self.groups.along_k else 0
 
     @cached_property
     def m(self) -> int:
@@ -117,7 +147,13 @@ class Problem:
     def constants(self) -> dict[str, object]:
         """What a kernel is compiled for, under the names that kernels use."""
         layouts = {"A_TRANSPOSED": int(self.a.transposed), "B_TRANSPOSED": int(self.b.transposed)}
-        return layouts | {"GATED": int(self.is_gated)} | self.epilogue.constants()
+        kind = {
+            "GATED": int(self.is_gated),
+            "IS_BATCH": int(self.is_batch),
+            "GROUPS_ROWS": int(self.row_groups > 0),
+            "GROUPS_K": int(bool(self.groups and self.groups.along_k)),
+        }
+        return layouts | kind | self.epilogue.constants()
 
 
 @dataclass(frozen=True)

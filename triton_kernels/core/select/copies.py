@@ -8,6 +8,7 @@ from ..launch import Copy
 from ..plan import Kernel, Plan
 from ..plan.needs import Layouts, Needs
 from ..problem import LINE, VECTOR_BYTES, Operand, Problem
+from ..problem.batches import as_one_matrix
 
 Pads = tuple[bool, ...]
 """For each input, whether it is copied only so that its rows start at cache lines."""
@@ -38,9 +39,12 @@ def with_copies(plan: Plan, asked: Problem, pad: Kernel, transpose: Kernel) -> P
     pads = []
     for x, temporary in copies if plan.kernel.needs.aligned_inputs else ():
         source = x if temporary.transposed or x.cols > 1 else x.row_major()
-        if temporary in plan.problem.inputs and not Layouts(True).why_not(source):
-            copier = pad if source.transposed == temporary.transposed else transpose
-            pads.append(copier.plan(Problem((source.stored(),), temporary.stored()), plan.device))
+        copier = pad if source.transposed == temporary.transposed else transpose
+        is_ours = temporary in plan.problem.inputs and x.dtype in copier.dtypes
+        if is_ours and not Layouts(True).why_not(source) and (copier is pad or not x.batch_dims):
+            whole, whole_copy = as_one_matrix(source), as_one_matrix(temporary)
+            if whole and whole_copy:
+                pads.append(copier.plan(Problem((whole,), whole_copy), plan.device))
     return replace(plan, copies=copies, pads=tuple(pads))
 
 
@@ -51,4 +55,4 @@ def _temporary(x: Operand, layouts: Layouts) -> Operand:
     transposed |= not layouts.row_major
     return Operand.dense(
         f"copy of {x.tensor}", x.dtype, x.rows, x.cols, transposed, layouts.aligned
-    )
+    ).stacked(x.batch_dims)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import torch
 
 from ..plan import Config, Kernel, Plan
+from ..plan.batches import LONGEST_GROUP
 from ..plan.needs import GATED, TMA_TF32, Layouts, fusing
 from ..problem import Device, Operand, Problem
 from .copies import Pads, possible_pads, staged, with_copies
@@ -26,6 +27,7 @@ class Route(NamedTuple):
         return (
             precision in self.precisions
             and problem.a.dtype in self.kernel.dtypes
+            and problem.kind in self.kernel.needs.kinds
             and problem.is_gated == self.kernel.needs.gated
             and self.suits(problem)
         )
@@ -57,6 +59,11 @@ def gated_route(kernel: Kernel, candidates: Candidates) -> Route:
     return Route(replace(kernel, name="gated", needs=GATED, choose_config=model))
 
 
+def batch_route(kernel: Kernel) -> Route:
+    """Of a kernel for Hopper that is only for batches and groups."""
+    return Route(kernel, suits=lambda x: max(x.m, x.k) <= LONGEST_GROUP)
+
+
 class Activation(NamedTuple):
     """In torch's own operations, for what our kernels cannot do: to be traced or differentiated."""
 
@@ -82,6 +89,7 @@ class Library:
     pad: Kernel
     transpose: Kernel
     epilogue_gradient: Kernel
+    quantize: Kernel
     activations: Mapping[str, Activation]
     """Those that the kernels know."""
     _warned_of: set[str] = field(default_factory=set, repr=False, compare=False)
@@ -191,4 +199,4 @@ def _neighbourhood(problem: Problem) -> tuple[object, ...]:
     # A route's smallest sizes are multiples of 16, and copies of short rows follow their length.
     m = problem.m if problem.a.transposed or problem.m < 16 else problem.m % 16 == 0
     sizes = rounded_sizes(problem), m, min(problem.k, 512)
-    return *sizes, *problem.epilogue.parts, *layouts
+    return *sizes, problem.kind, *problem.epilogue.parts, *layouts

@@ -86,7 +86,7 @@ def _essentials(problem: Problem) -> Problem:
     n *= 1 + problem.is_gated
     a, b = (x._replace(name="", pitch=x.alignment // x.dtype.itemsize) for x in problem.inputs[:2])
     inputs = a._replace(rows=m, cols=k), b._replace(rows=k, cols=n)
-    return Problem(inputs, Operand("", c.dtype, m, n, n, batch=c.batch))
+    return Problem(inputs, Operand("", c.dtype, m, n, n, batch_dims=c.batch_dims))
 
 
 @functools.cache

@@ -15,7 +15,8 @@ from .drawing import REFERENCE_LINE, TWIN_STYLES, name_rows, panels, plain_numbe
 
 
 def matmul_rows(run: Run) -> list[Key]:
-    return [key for key in run.timings if key.stage == "matmul" and not key.sustained]
+    rows = (key for key in run.timings if key.stage == "matmul" and key.op != "batched")
+    return [key for key in rows if not key.sustained]
 
 
 def size_rows(run: Run) -> list[Key]:

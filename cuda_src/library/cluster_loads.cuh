@@ -1,0 +1,43 @@
+// Loading the slabs that the blocks of a cluster share, and releasing them.
+#pragma once
+
+#include "hopper_slabs.cuh"
+#include "library/cluster.cuh"
+#include "matrix.cuh"
+#include "ptx/cluster.cuh"
+
+// Each of the sharers loads some rows of every box, and the TMA delivers them to all.
+template <class Sharers, int SIDE, bool K_MAJOR>
+__device__ void load_slab(Slab<SIDE, K_MAJOR>& slab, const auto& map, int first, int k,
+                          Mbarrier& full, bool evict_first = false) {
+  constexpr int ROWS = Slab<SIDE, K_MAJOR>::ROWS, BOXES = Slab<SIDE, K_MAJOR>::COLS / BOX_COLS;
+  static_assert(ROWS % (8 * Sharers::PARTS) == 0, "each sharer must load a multiple of 8 rows");
+  const int row = K_MAJOR ? first : k, col = K_MAJOR ? k : first;
+  const int part = Sharers::part() * (ROWS / Sharers::PARTS);
+#pragma unroll
+  for (int box = 0; box < BOXES; ++box) {
+    if constexpr (Sharers::PARTS > 1) {
+      tma_multicast(slab.boxes[box].address(part, 0), map, row + part, col + box * BOX_COLS, full,
+                    Sharers::ranks());
+    } else if (evict_first) {
+      tma_load_once(&slab.boxes[box], map, row, col + box * BOX_COLS, full);
+    } else {
+      tma_load(&slab.boxes[box], map, row, col + box * BOX_COLS, full);
+    }
+  }
+}
+
+// B may leave the L2 first if no other block wants its lines, and C's are too few to crowd it out.
+__device__ inline bool reads_b_once(const Matrix<Out>& c) {
+  return BM <= 64 && c.rows <= BM && (B_TRANSPOSED || c.cols % BOX_COLS == 0);
+}
+
+// A consumer warp arrives at a slot's `empty` in every block that fills the slot.
+__device__ inline void release_in_cluster(Mbarrier& empty) {
+  const int lane = threadIdx.x % WARP_SIZE;
+  if constexpr (CLUSTER == 1) {
+    if (lane == 0) empty.arrive();
+  } else if (lane < CLUSTER) {
+    arrive_in_block(empty, first_sharer() + lane);
+  }
+}

@@ -1,0 +1,75 @@
+"""Tiles for Hopper's FP8 and batched kernels, by a rough count of waves and steps."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from ..plan import ChooseConfig, Config
+from ..problem import LINE, Device, Problem, ScaledProduct, ceil_div
+from .work import TILE_AREA
+
+# In units of the largest tile's step.
+_LOADING, _SHORTEST_STEP, _EPILOGUE, _BETWEEN_TILES = 0.9 / (256 + 128), 0.15, 1.5, 0.5
+_MOST_STAGES = 16
+_PAIRED_FROM = 64 << 20
+"""Bytes of slabs over all blocks, from which on the L2 is worth relieving."""
+
+
+def scaled_tiles(multicasts: bool) -> ChooseConfig:
+    """CUDA's kernel multicasts, and has sizes that are not powers of two."""
+
+    def choose(problem: Problem, device: Device) -> Config:
+        assert isinstance(problem, ScaledProduct)
+        is_free = multicasts and problem.scheme != "block"
+        widths = (32, 64, 96, 128, 160, 192, 256) if is_free else (32, 64, 128, 256)
+        only_row = 16 * ceil_div(problem.m, 16) if multicasts else 64 * ceil_div(problem.m, 64)
+        heights = {min(64, only_row), min(128, only_row)}
+        tiles = [Config(bm, bn, LINE, 4 * ceil_div(bm, 64)) for bm in heights for bn in widths]
+        config = _quickest(tiles, problem, device)
+        buffers = config.warps * 4096 * (config.bn % 64 == 0)
+        config = _pipelined(config, device, reserved=buffers, per_stage=16 * config.warps * 4 + 32)
+        down, across = config.grid(problem)
+        if down > 1 and down % 2 == 0 and config.bn >= config.bm:
+            return _paired(config, problem, device, cluster_m=2)
+        may_share_a = multicasts and across % 2 == 0 and config.bm >= 64
+        return _paired(config, problem, device, cluster_n=2) if may_share_a else config
+
+    return choose
+
+
+def batched_tiles(heights: Sequence[int], multicasts: bool) -> ChooseConfig:
+    def choose(problem: Problem, device: Device) -> Config:
+        possible = [bm for bm in heights if bm % 64 == 0 or not problem.a.transposed]
+        if problem.row_groups:  # a tile is only as high as its rows need, so leave room for skew
+            wanted = min(4 * problem.m / problem.row_groups, problem.m, 256)
+            possible = [next(bm for bm in (32, 64, 128, 256) if bm >= wanted)]
+        tiles = [Config(bm, bn, 64, bn // 16, swapped=True) for bm in possible for bn in (64, 128)]
+        config = _quickest(tiles, problem, device)
+        config = _pipelined(config, device, reserved=config.warps * 4096, per_stage=16)
+        is_even = config.grid(problem)[1] % 2 == 0
+        if multicasts and is_even and config.bm == 256 and problem.k > 256:
+            return _paired(config, problem, device, cluster_n=2)
+        return config
+
+    return choose
+
+
+def _quickest(configs: Iterable[Config], problem: Problem, device: Device) -> Config:
+    def duration(config: Config) -> tuple[float, int]:
+        area = (config.bm if config.swapped else 16 * config.warps) * config.bn / TILE_AREA
+        step = max(area, _LOADING * (config.bm + config.bn), _SHORTEST_STEP)
+        steps = config.step_count(problem) / (problem.c.batch if problem.groups else 1)
+        waves = ceil_div(config.tile_count(problem), device.sm_count)
+        return waves * (steps * step + _EPILOGUE * area + _BETWEEN_TILES), config.bm
+
+    return min(configs, key=duration)
+
+
+def _pipelined(config: Config, device: Device, reserved: int, per_stage: int) -> Config:
+    room = device.shared_bytes - reserved - 512
+    stages = min(room // ((config.bm + config.bn) * LINE + per_stage), _MOST_STAGES)
+    return replace(config, stages=stages, group_m=2048 // config.bm, dependent_launch=True)
+
+
+def _paired(config: Config, problem: Problem, device: Device, **cluster: int) -> Config:
+    slabs = config.tile_count(problem) * (config.bm + config.bn) * problem.k * problem.itemsize
+    return replace(config, **cluster) if slabs > _PAIRED_FROM else config  # type: ignore[arg-type]

@@ -1,0 +1,13 @@
+"""For Gluon kernels with a partition for each consumer warpgroup."""
+
+from triton.experimental import gluon
+from triton.experimental.gluon import language as gl
+
+
+@gluon.jit
+def keep_apart(GROUP: gl.constexpr) -> None:
+    """LLVM merges partitions that end alike, and ptxas then serializes their wgmma. A comment of
+    its own in each one's PTX prevents that.
+    """
+    COMMENT: gl.constexpr = f"// end of consumer {GROUP}: $0"
+    gl.inline_asm_elementwise(COMMENT, "=r", [], gl.int32, is_pure=False, pack=1)

@@ -1,0 +1,279 @@
+"""FP8 on Hopper: persistent and warp-specialized, with PDL.
+
+The operands are not swapped, so that a thread's sums lie in two rows, and need two block scales.
+With few rows the tile is narrow instead, which fills the GPU without splitting K.
+
+wgmma keeps FP8's sums in fewer bits than fp32, so each step's are promoted, a piece of the tile at
+a time. Meanwhile the other warpgroup has the tensor cores.
+"""
+
+from dataclasses import replace
+
+from triton.experimental import gluon
+from triton.experimental.gluon import language as gl
+from triton.experimental.gluon.language.nvidia import hopper
+from triton.experimental.gluon.language.nvidia.ampere import async_copy
+from triton.experimental.gluon.language.nvidia.hopper import mbarrier, tma
+
+from ..compat import cp_async, tma_load, tma_store
+from ..core.plan import Plan, needs, schedules
+from ..core.select import waves
+from ..include.chunks import chunks_of
+from ..include.dependent_launch import await_earlier_kernels
+from ..include.gluon_pipeline import (
+    advance,
+    new_barriers,
+    new_slabs,
+    release,
+    swizzled_descriptor,
+    wgmma_layout,
+)
+from ..include.layouts import put_in_vectors
+from ..include.matrix import Matrix
+from ..include.tile_order import grouped_order
+from ..include.tma import Descriptor
+from ..runtime import TritonCall, call, triton_kernel
+from .partitions import keep_apart
+from .scales import SCALE_BLOCK, Scales, finish_scaled, place_in
+
+_CHUNK_COLS = gl.constexpr(64)
+
+
+@gluon.jit
+def _corner(index: gl.tensor, c: Matrix, grid: gl.tuple, C: gl.constexpr) -> gl.tuple:
+    """The last row of tiles moves back inside, because the TMA is slow to fill rows with zeros."""
+    row, col = grouped_order(index, grid[0], grid[1], C.GROUP_M)
+    return min(row * C.BM, max(c.rows - C.BM, 0)), col * C.BN
+
+
+@gluon.jit
+def _produce(
+    pipeline: gl.tuple, maps: gl.tuple, c: Matrix, grid: gl.tuple, C: gl.constexpr
+) -> None:
+    a_slabs, b_slabs, full, empty = pipeline
+    a, b = maps
+    ROWS: gl.constexpr = a.block_shape[0]
+    slot, phase = 0, 0
+    await_earlier_kernels(C.DEPENDENT_LAUNCH)
+    for index in range(gl.program_id(0), grid[0] * grid[1], gl.num_programs(0)):
+        top, left = _corner(index, c, grid, C)
+        for k in range(0, grid[2] * C.BK, C.BK):
+            mbarrier.wait(empty.index(slot), phase ^ 1)
+            landed = full.index(slot)
+            mbarrier.expect(landed, (len(a_slabs) * ROWS + C.BN) * C.BK)
+            for i in gl.static_range(len(b_slabs)):
+                tma_load(b, (left + i * b.block_shape[0], k), landed, b_slabs[i].index(slot))
+            for i in gl.static_range(len(a_slabs)):
+                slab = a_slabs[i].index(slot)
+                tma_load(a, (top + 64 * i, k), landed, slab if ROWS == 64 else slab.slice(0, ROWS))
+            slot, phase = advance(slot, phase, C.STAGES)
+
+
+@gluon.jit
+def _fetch_scales(
+    pipeline: gl.tuple,
+    fetched: gl.tuple,
+    scales: Scales,
+    c: Matrix,
+    grid: gl.tuple,
+    C: gl.constexpr,
+) -> None:
+    """cp.async takes the scales in any layout, where the TMA would need them aligned."""
+    full, empty = pipeline[2:]
+    of_rows, of_pieces = fetched
+    LANES: gl.constexpr = gl.BlockedLayout([1], [32], [1], [0])
+    slot, phase = 0, 0
+    await_earlier_kernels(C.DEPENDENT_LAUNCH)
+    for index in range(gl.program_id(0), grid[0] * grid[1], gl.num_programs(0)):
+        top, left = _corner(index, c, grid, C)
+        for step in range(grid[2]):
+            mbarrier.wait(empty.index(slot), phase ^ 1)
+            for i in gl.static_range(len(of_rows)):
+                rows = top + 64 * i + gl.arange(0, 64, LANES)
+                cp_async(of_rows[i].index(slot), place_in(scales.a, rows, step))
+            for i in gl.static_range(len(of_pieces)):
+                block = left // SCALE_BLOCK + i + gl.arange(0, 1, LANES)
+                cp_async(of_pieces[i].index(slot), place_in(scales.b, step, block))
+            async_copy.mbarrier_arrive(full.index(slot), increment_count=False)
+            slot, phase = advance(slot, phase, C.STAGES)
+    async_copy.commit_group()
+    async_copy.wait_group(0)
+
+
+@gluon.jit
+def _multiply_fast(
+    pipeline: gl.tuple, ring: gl.tuple, steps: gl.tensor, GROUP: gl.constexpr, C: gl.constexpr
+) -> gl.tuple:
+    a_slabs, b_slabs, full, empty = pipeline
+    slot, phase = ring
+    previous_slot = 0  # not `slot`: Triton 3.6 would miss that the loop changes it
+    acc = hopper.warpgroup_mma_init(gl.zeros((64, C.BN), gl.float32, wgmma_layout(C.BN, 4, 8)))
+    for step in range(steps):
+        mbarrier.wait(full.index(slot), phase)
+        a, b = a_slabs[GROUP].index(slot), b_slabs[0].index(slot).permute((1, 0))
+        acc = hopper.warpgroup_mma(a, b, acc, is_async=True)
+        acc = hopper.warpgroup_mma_init(hopper.warpgroup_mma_wait(1, (acc,)))
+        release(empty, previous_slot, step > 0)
+        previous_slot = slot
+        slot, phase = advance(slot, phase, C.STAGES)
+    sums = hopper.warpgroup_mma_wait(0, (acc,))
+    release(empty, previous_slot)
+    return (sums,), (slot, phase)
+
+
+@gluon.jit
+def _promote(acc: gl.tensor, sums: gl.tensor, scale: gl.tensor) -> gl.tensor:
+    """In PTX, because LLVM would move it past the next wgmma, and so need a copy of the sums."""
+    ADD: gl.constexpr = "add.f32 $0, $1, $2;" if scale is None else "fma.rn.f32 $0, $2, $3, $1;"
+    terms = (acc, sums) if scale is None else (acc, sums, scale)
+    return gl.inline_asm_elementwise(ADD, "=f" + ",f" * len(terms), terms, gl.float32, False, 1)
+
+
+@gluon.jit
+def _multiply_promoting(
+    pipeline: gl.tuple,
+    fetched: gl.tuple,
+    ring: gl.tuple,
+    steps: gl.tensor,
+    GROUP: gl.constexpr,
+    C: gl.constexpr,
+) -> gl.tuple:
+    a_slabs, b_slabs, full, empty = pipeline
+    slot, phase = ring
+    PIECE: gl.constexpr = b_slabs[0].shape[1]
+    LAYOUT: gl.constexpr = wgmma_layout(PIECE, 4, 8)
+    sums = gl.zeros((64, PIECE), gl.float32, LAYOUT)
+    accs = (sums, sums)[: len(b_slabs)]
+    for _ in range(steps):
+        mbarrier.wait(full.index(slot), phase)
+        promoted: gl.tuple = ()
+        for i in gl.static_range(len(b_slabs)):
+            a, b = a_slabs[GROUP].index(slot), b_slabs[i].index(slot).permute((1, 0))
+            started = hopper.warpgroup_mma(a, b, sums, use_acc=False, is_async=True)
+            if C.BLOCK_WISE:
+                scale = fetched[0][GROUP].index(slot).load(gl.SliceLayout(1, LAYOUT))
+                scale *= fetched[1][i].index(slot).load(gl.SliceLayout(1, LAYOUT))
+            sums = hopper.warpgroup_mma_wait(0, (started,))
+            if i == len(b_slabs) - 1:
+                release(empty, slot)
+            promoted += (_promote(accs[i], sums, scale[:, None] if C.BLOCK_WISE else None),)
+        accs = promoted
+        slot, phase = advance(slot, phase, C.STAGES)
+    return accs, (slot, phase)
+
+
+@gluon.jit
+def _consume(
+    pipeline: gl.tuple,
+    fetched: gl.tuple,
+    c: Matrix,
+    c_map: tma.tensor_descriptor,
+    scales: Scales,
+    grid: gl.tuple,
+    GROUP: gl.constexpr,
+    C: gl.constexpr,
+) -> None:
+    buffers: gl.shared_memory_descriptor = None if c_map is None else new_slabs(c_map, 2)
+    ring, turn = (gl.to_tensor(0), gl.to_tensor(0)), 0
+    await_earlier_kernels(C.DEPENDENT_LAUNCH)
+    for index in range(gl.program_id(0), grid[0] * grid[1], gl.num_programs(0)):
+        top, left = _corner(index, c, grid, C)
+        top += 64 * GROUP
+        if C.PROMOTES:
+            accs, ring = _multiply_promoting(pipeline, fetched, ring, grid[2], GROUP, C)
+        else:
+            accs, ring = _multiply_fast(pipeline, ring, grid[2], GROUP, C)
+        chunks: gl.tuple = ()
+        for i in gl.static_range(len(accs)):
+            chunks += chunks_of(accs[i], _CHUNK_COLS)
+        finished: gl.tuple = ()
+        for i in gl.static_range(len(chunks)):  # first, so that their loads are in flight together
+            finished += (_finish(chunks[i], scales, c, top, left + _CHUNK_COLS * i, C),)
+        for i in gl.static_range(len(finished)):
+            if c_map is None:
+                put_in_vectors(c, top, left + _CHUNK_COLS * i, finished[i])
+            else:
+                tma.store_wait(1)
+                buffers.index(turn).store(finished[i].to(c_map.dtype))
+                hopper.fence_async_shared()
+                tma_store(c_map, (top, left + _CHUNK_COLS * i), buffers.index(turn))
+                turn ^= 1
+    if c_map is not None:
+        tma.store_wait(0)
+    keep_apart(GROUP)
+
+
+@gluon.jit
+def _finish(
+    acc: gl.tensor, scales: Scales, c: Matrix, top: gl.tensor, left: gl.tensor, C: gl.constexpr
+) -> gl.tensor:
+    rows = top + gl.arange(0, acc.shape[0], gl.SliceLayout(1, acc.type.layout))
+    cols = left + gl.arange(0, acc.shape[1], gl.SliceLayout(0, acc.type.layout))
+    return finish_scaled(acc, scales, c, rows, cols, C)
+
+
+@gluon.jit
+def _new_scales(COUNT: gl.constexpr, C: gl.constexpr) -> gl.shared_memory_descriptor:
+    PLAIN: gl.constexpr = gl.SwizzledSharedLayout(1, 1, 1, [0])
+    return gl.allocate_shared_memory(gl.float32, [C.STAGES, COUNT], PLAIN)
+
+
+@gluon.jit(do_not_specialize=["rows", "cols", "steps"])
+def gemm_scaled_tiles(
+    a: tma.tensor_descriptor,
+    b: tma.tensor_descriptor,
+    c_map: tma.tensor_descriptor,
+    c: Matrix,
+    scales: Scales,
+    rows: gl.tensor,
+    cols: gl.tensor,
+    steps: gl.tensor,
+    C: gl.constexpr,
+) -> None:
+    GROUPS: gl.constexpr = C.BM // 64
+    # wgmma reads 64 rows. Those that a lower box leaves unwritten are never stored.
+    a_slabs = [
+        gl.allocate_shared_memory(x.dtype, [C.STAGES, 64, C.BK], x.layout) for x in (a, a)[:GROUPS]
+    ]
+    b_slabs = [new_slabs(x, C.STAGES) for x in (b, b)[: C.BN // b.block_shape[0]]]
+    full, empty = new_barriers(C.STAGES, 1 + 32 * C.BLOCK_WISE), new_barriers(C.STAGES, GROUPS)
+    pipeline, grid = (a_slabs, b_slabs, full, empty), (rows, cols, steps)
+    fetched: gl.tuple = ()
+    if C.BLOCK_WISE:
+        fetched = [_new_scales(64, C) for _ in a_slabs], [_new_scales(1, C) for _ in b_slabs]
+    # Each warpgroup is a partition of its own, so that none waits for another.
+    FIRST: gl.constexpr = 2 - GROUPS
+    gl.warp_specialize(
+        [
+            (_consume, (pipeline, fetched, c, c_map, scales, grid, 1, C)),
+            (_consume, (pipeline, fetched, c, c_map, scales, grid, 0, C)),
+            (_produce, (pipeline, (a, b), c, grid, C)),
+            (_fetch_scales, (pipeline, fetched, scales, c, grid, C)),
+        ][FIRST : 3 + C.BLOCK_WISE],
+        worker_num_warps=[4, 1, 1][FIRST : 2 + C.BLOCK_WISE],
+        worker_num_regs=[232, 40, 40][FIRST : 2 + C.BLOCK_WISE],
+    )
+
+
+def _calls(plan: Plan) -> list[TritonCall]:
+    config, problem = plan.config, plan.problem
+    rows = min(64, max(16, 1 << (problem.m - 1).bit_length()))
+    piece = min(config.bn, 128) if plan.constants()["PROMOTES"] else config.bn
+    a = Descriptor(problem.a, (rows, config.bk), swizzled_descriptor)
+    b = Descriptor(problem.b, (config.bk, piece), swizzled_descriptor)
+    c = Descriptor(problem.c, (64, _CHUNK_COLS.value), swizzled_descriptor)
+    by_tma = problem.c.is_whole_vectors and problem.c.dtype.itemsize == 2 and config.bn >= 64
+    results = c if by_tma else None, Matrix.of(problem.c), Scales.of(plan)
+    sizes = *config.grid(problem), config.step_count(problem)
+    multiply = call(gemm_scaled_tiles, plan, a, b, *results, *sizes, WARPS=4, CLUSTER_M=1)
+    # It does not multicast, but the L2 answers a GPC's SMs together if they ask for one slab.
+    return [replace(multiply, cluster=config.cluster_m)]
+
+
+SCALED_TILES = triton_kernel(
+    gemm_scaled_tiles,
+    needs.TMA_FP8,
+    waves.scaled_tiles(multicasts=False),
+    schedule=schedules.persistent,
+    calls=_calls,
+)
