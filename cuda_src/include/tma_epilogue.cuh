@@ -8,17 +8,21 @@
 // reads the other. It waits for no other warp, and needs far less shared memory than a whole tile.
 class TmaEpilogue {
  public:
+  static constexpr int COLS = 128 / sizeof(Out);
+
   __device__ void store_strip(const auto& c, int top, int left, const Accumulators& acc) {
 #pragma unroll
-    for (int i = 0; i < BN / COLS; ++i) {
-      Box& box = buffers_[i % BUFFERS];
-      if (is_sender()) tma_store_wait<BUFFERS - 1>();
-      __syncwarp();  // only the sender knows that the TMA is done with this buffer
-      fill(box, &acc[i * COLS / 2]);
-      fence_for_tma();
-      __syncwarp();  // the box must be whole before it is sent
-      if (is_sender()) tma_store(c, top, left + i * COLS, &box);
-    }
+    for (int i = 0; i < BN / COLS; ++i) store_box(c, top, left, i, &acc[i * COLS / 2]);
+  }
+
+  __device__ void store_box(const auto& c, int top, int left, int i, const float* acc) {
+    Box& box = buffers_[i % BUFFERS];
+    if (is_sender()) tma_store_wait<BUFFERS - 1>();
+    __syncwarp();  // only the sender knows that the TMA is done with this buffer
+    fill(box, acc);
+    fence_for_tma();
+    __syncwarp();  // the box must be whole before it is sent
+    if (is_sender()) tma_store(c, top, left + i * COLS, &box);
   }
 
   // Shared memory must outlive the stores that read it.
@@ -27,7 +31,6 @@ class TmaEpilogue {
   }
 
  private:
-  static constexpr int COLS = 128 / sizeof(Out);
   static constexpr int BUFFERS = BN / COLS % 2 == 0 ? 2 : 1;
   using Box = SwizzledTile<Out, 16, COLS>;
 

@@ -82,7 +82,7 @@ extern "C" __global__ void __launch_bounds__(THREADS)
   cp_async_wait<0>();  // zeros may still be on their way into this block's shared memory
 #pragma unroll
   for (int i = 0; i < WM / 16; ++i) {
-    scales.finish(acc[i], c, top + 16 * i, left);
+    StripScales<WN / 2>(scales, c, top + 16 * i, left).apply(acc[i], scales.bias);
     store_strip<WN>(c, top + 16 * i, left, acc[i]);
   }
 }

@@ -19,6 +19,11 @@ constexpr int ROWS = 16 * WARPS;  // that wgmma reads: a lower tile's others are
 constexpr bool USES_TMA = CONFIG_ALIGNED_OUTPUT && BN % 64 == 0;
 constexpr bool TRADES_REGISTERS = WARPS == 8 && BN > 128;
 
+// Of a warp's boxes of results, HELD wait in registers until the next tile's first steps.
+constexpr int BOXES = BN / TmaEpilogue::COLS, BOX_VALUES = TmaEpilogue::COLS / 2;
+constexpr bool DEFERS = CONFIG_DEFERS_STORES && USES_TMA && !PROMOTES && sizeof(Out) == 2;
+constexpr int HELD = DEFERS ? BOXES / 2 : 0, STEPS_PER_BOX = 2;
+
 static_assert(!BLOCK_WISE || SCALE_BLOCK % PIECE == 0, "a piece must have one scale");
 
 template <bool WANTED, class T>
@@ -100,18 +105,27 @@ __device__ inline void start_piece(float (&sums)[PIECE / 2], const Shared& share
   wgmma_commit();
 }
 
-__device__ __forceinline__ void multiply_fast(Shared& shared, Ring<STAGES>& read, auto& acc,
-                                              int steps, int warp) {
+// It calls `meanwhile` with each number below HELD. It leaves the last step in flight, and returns
+// its slot.
+__device__ __forceinline__ int multiply_fast(Shared& shared, Ring<STAGES>& read, auto& acc,
+                                             int steps, int warp, auto meanwhile) {
   int previous_slot = 0;
-  for (int step = 0; step < steps; ++step, read.advance()) {
+  auto multiply = [&](int step) {
     shared.full[read.slot].wait(read.phase);
     start_piece(acc, shared, read.slot, 0, warp, step > 0);
     wgmma_wait<1>();
     if (step > 0) release_in_cluster(shared.empty[previous_slot]);
     previous_slot = read.slot;
+    read.advance();
+  };
+#pragma unroll
+  for (int step = 0; step < STEPS_PER_BOX * HELD; ++step) {
+    if (step < steps) multiply(step);
+    if ((step + 1) % STEPS_PER_BOX == 0) meanwhile(step / STEPS_PER_BOX);
   }
-  wgmma_finish(acc);
-  release_in_cluster(shared.empty[previous_slot]);
+#pragma unroll 2
+  for (int step = STEPS_PER_BOX * HELD; step < steps; ++step) multiply(step);
+  return previous_slot;
 }
 
 __device__ __forceinline__ void multiply_promoting(Shared& shared, Ring<STAGES>& read,
@@ -124,18 +138,22 @@ __device__ __forceinline__ void multiply_promoting(Shared& shared, Ring<STAGES>&
 #pragma unroll 1
   for (int step = 0; step < steps; ++step, read.advance()) {
     shared.full[read.slot].wait(read.phase);
+    // All are read first. Between two wgmmas, the wait for one would idle the tensor cores.
+    float upper = 1.0f, lower = 1.0f, of_pieces[PIECES] = {};
+    if constexpr (BLOCK_WISE) {
+      const float* scales = shared.scales[read.slot];
+      upper = scales[row], lower = scales[row + 8];
+#pragma unroll
+      for (int piece = 0; piece < PIECES; ++piece) of_pieces[piece] = scales[ROWS + piece];
+      __syncwarp();  // one lane releases the slot for all
+    }
 #pragma unroll
     for (int piece = 0; piece < PIECES; ++piece) {
+      const float of_upper = upper * of_pieces[piece], of_lower = lower * of_pieces[piece];
       start_piece(sums, shared, read.slot, piece, warp, false);
-      float upper = 1.0f, lower = 1.0f;
-      if constexpr (BLOCK_WISE) {
-        const float* scales = shared.scales[read.slot];
-        upper = scales[row] * scales[ROWS + piece], lower = scales[row + 8] * scales[ROWS + piece];
-        __syncwarp();  // one lane releases the slot for all
-      }
       wgmma_finish(sums);
       if (piece == PIECES - 1) release_in_cluster(shared.empty[read.slot]);
-      promote(&acc[piece * PIECE / 2], sums, upper, lower);
+      promote(&acc[piece * PIECE / 2], sums, of_upper, of_lower);
     }
   }
 }
@@ -147,25 +165,45 @@ __device__ __forceinline__ void consume(Shared& shared, auto& epilogue, const Ma
   Ring<STAGES> read;
   Accumulators acc;
   wgmma_prepare(acc);
+  float held[HELD * BOX_VALUES + 1];
+  int held_top = c.rows, held_left = 0;
+  auto store_held = [&](int i) {
+    if constexpr (HELD > 0) {
+      if (held_top < c.rows)
+        epilogue.store_box(c_map, held_top, held_left, BOXES - HELD + i, &held[i * BOX_VALUES]);
+    }
+  };
   Tile tile = tiles.take();
   await_earlier_kernels();
-  do {
+  for (bool has_tile = true; has_tile;) {
     const Corner corner(tile, c);
     const int top = corner.top + 16 * warp;
     scales.prefetch_for(c, top, corner.left);
+    int last_slot = 0;
     if constexpr (PROMOTES) {
       multiply_promoting(shared, read, acc, steps, warp);
     } else {
-      multiply_fast(shared, read, acc, steps, warp);
+      last_slot = multiply_fast(shared, read, acc, steps, warp, store_held);
     }
+    const StripScales<BN / 2> own_scales(scales, c, top, corner.left);
+    has_tile = tiles.next(tile);
+    if constexpr (!PROMOTES) wgmma_finish(acc), release_in_cluster(shared.empty[last_slot]);
+
+    held_top = top, held_left = corner.left;
+    own_scales.apply(acc, scales.bias);
+#pragma unroll
+    for (int i = 0; i < HELD * BOX_VALUES; ++i) held[i] = acc[(BOXES - HELD) * BOX_VALUES + i];
     if (top >= c.rows) continue;
-    scales.finish(acc, c, top, corner.left);
     if constexpr (USES_TMA) {
-      epilogue.store_strip(c_map, top, corner.left, acc);
+#pragma unroll
+      for (int i = 0; i < BOXES - HELD; ++i)
+        epilogue.store_box(c_map, top, corner.left, i, &acc[i * BOX_VALUES]);
     } else {
       store_strip<BN>(c, top, corner.left, acc);
     }
-  } while (tiles.next(tile));
+  }
+#pragma unroll
+  for (int i = 0; i < HELD; ++i) store_held(i);
   if constexpr (USES_TMA) epilogue.drain();
 }
 

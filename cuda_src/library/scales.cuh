@@ -15,17 +15,6 @@ constexpr int SCALE_BLOCK = 128;
 
 static_assert(BK == SCALE_BLOCK, "a step must be one block of scales deep");
 
-// Gives `apply` a lane's two accumulators in each of its columns, and that column's value.
-template <int COUNT>
-__device__ __forceinline__ void for_each_column(float (&acc)[COUNT], const auto* values, int inside,
-                                                auto apply) {
-#pragma unroll
-  for (int i = 0; i < COUNT / 2; ++i) {
-    const int across = i / 2 * 8 + i % 2, upper = i / 2 * 4 + i % 2;
-    apply(acc[upper], acc[upper + 2], across < inside ? float(values[across]) : 0.0f);
-  }
-}
-
 struct Scales {
   Strided a, b;
   const Bias* bias;
@@ -38,7 +27,7 @@ struct Scales {
     return b.at(step, min(col, c.cols - 1) / SCALE_BLOCK);
   }
 
-  // For what `finish` will read. A whole warp calls.
+  // For what `StripScales` will read. A whole warp calls.
   __device__ void prefetch_for(const Matrix<Out>& c, int top, int left) const {
     const int lane = threadIdx.x % WARP_SIZE, col = min(left + lane * (BN / WARP_SIZE), c.cols - 1);
     if constexpr (!BLOCK_WISE) {
@@ -47,28 +36,44 @@ struct Scales {
     }
     if constexpr (HAS_BIAS) prefetch_line(bias + col);
   }
+};
 
-  // Applies the scales that hold for all of K, and then the bias.
-  template <int COUNT>
-  __device__ __forceinline__ void finish(float (&acc)[COUNT], const Matrix<Out>& c, int top,
-                                         int left) const {
-    const int lane = threadIdx.x % WARP_SIZE, row = top + lane / 4, col = left + lane % 4 * 2;
+// A lane's scales that hold for all of K. Its COUNT accumulators lie in two rows.
+template <int COUNT>
+class StripScales {
+ public:
+  __device__ __forceinline__ StripScales(const Scales& scales, const Matrix<Out>& c, int top,
+                                         int left)
+      : col_(left + threadIdx.x % 4 * 2), inside_(c.cols - col_) {
     if constexpr (ROW_WISE) {
-      const float first = *of_row(c, row, 0), second = *of_row(c, row + 8, 0);
-      for_each_column(acc, b.data + col, c.cols - col,
-                      [&](float& upper, float& lower, float scale) {
-                        upper *= first * scale, lower *= second * scale;
-                      });
-    } else if constexpr (!BLOCK_WISE) {
-      const float scale = *a.data * *b.data;
+      const int row = top + threadIdx.x % WARP_SIZE / 4;
+      of_rows_[0] = *scales.of_row(c, row, 0), of_rows_[1] = *scales.of_row(c, row + 8, 0);
 #pragma unroll
-      for (float& each : acc) each *= scale;
-    }
-    if constexpr (HAS_BIAS) {
-      for_each_column(acc, bias + col, c.cols - col,
-                      [](float& upper, float& lower, float x) { upper += x, lower += x; });
+      for (int i = 0; i < COUNT / 2; ++i) of_cols_[i] = at_column(scales.b.data, i);
+    } else if constexpr (!BLOCK_WISE) {
+      of_rows_[0] = of_rows_[1] = *scales.a.data * *scales.b.data;
     }
   }
+
+  // Then adds the bias.
+  __device__ __forceinline__ void apply(float (&acc)[COUNT], const Bias* bias) const {
+#pragma unroll
+    for (int i = 0; i < COUNT; ++i) {
+      const int column = i / 4 * 2 + i % 2;
+      if constexpr (ROW_WISE) acc[i] *= of_cols_[column];
+      if constexpr (!BLOCK_WISE) acc[i] *= of_rows_[i / 2 % 2];
+      if constexpr (HAS_BIAS) acc[i] += at_column(bias, column);
+    }
+  }
+
+ private:
+  __device__ float at_column(const auto* values, int i) const {
+    const int across = i / 2 * 8 + i % 2;
+    return across < inside_ ? float((values + col_)[across]) : 0.0f;
+  }
+
+  int col_, inside_;
+  float of_rows_[2], of_cols_[COUNT / 2];
 };
 
 // Adds one step's sums, of COUNT accumulators, to those of the steps before. The scales are those

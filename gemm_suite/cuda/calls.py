@@ -14,6 +14,7 @@ from .kernel import CudaCall, call
 from .sources import CUDA_TYPES
 
 _ROWS_PER_WARP = 16
+_L2_BYTES = 50 << 20
 _LOWEST_TILE = 32  # of a group
 
 
@@ -104,12 +105,15 @@ def fitted_tiles(plan: Plan) -> list[CudaCall]:
 def batched_tiles(plan: Plan) -> list[CudaCall]:
     problem, aligned = plan.problem, plan.problem.c.is_whole_vectors
     a, b = _slab_maps(plan)
-    a = replace(a, box_rows=_LOWEST_TILE) if problem.row_groups else a
+    a_rows = TensorMap(problem.a if problem.row_groups else None, _LOWEST_TILE)
     c = TensorMap(problem.c if aligned and problem.c.dtype.itemsize == 2 else None, _ROWS_PER_WARP)
     a, b, c = (replace(x, view=view) for x, view in zip((a, b, c), views_of(problem), strict=True))
     no_epilogue: Argument = [problem.c, None, None, None, None]
-    arguments: list[Argument] = [a, b, no_epilogue, problem.k, c, _batch(plan)]
-    return [call(plan, *arguments, ALIGNED_OUTPUT=int(aligned), RESIDUAL_IN_RING=0)]
+    arguments: list[Argument] = [a, b, no_epilogue, problem.k, c, _batch(plan), a_rows]
+    streams = int(problem.c.extent * problem.c.dtype.itemsize > _L2_BYTES)
+    return [
+        call(plan, *arguments, ALIGNED_OUTPUT=int(aligned), RESIDUAL_IN_RING=0, STREAMS_C=streams)
+    ]
 
 
 def scaled_tiles(plan: Plan) -> list[CudaCall]:

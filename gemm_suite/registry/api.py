@@ -53,7 +53,7 @@ _BATCHED_TILES = cuda_kernel(
     needs.TMA_BATCHES,
     waves.batched_tiles(MULTIPLES_OF_16, multicasts=True),
     calls.batched_tiles,
-    schedules.on_every_sm,
+    schedules.over_a_batch,
 )
 _SCALED_TILES = cuda_kernel(
     "library/scaled_tiles",

@@ -22,7 +22,7 @@ from tests.operands import (
 from tests.routes import BATCHING, run_problem
 
 HOPPER = [name for name in BATCHING if name.endswith("batched_tiles")]
-SIZES = [5, 0, 130, 0, 700, 33, 64, 200, 256, 1]
+SIZES = [5, 0, 130, 0, 2100, 33, 64, 200, 256, 1]
 
 
 def framed_batch(batch, rows, cols, dtype, fill=math.nan, transposed=False):
@@ -96,7 +96,8 @@ def tiles():
     for name in HOPPER:
         for bm, bn, pairs in ((32, 64, False), (64, 128, True), (128, 64, False), (256, 128, True)):
             changes = {"bm": bm, "bn": bn, "warps": bn // 16, "stages": 3}
-            changes["cluster_n"] = 2 if pairs and name.startswith("cuda") else 1
+            if name.startswith("cuda"):
+                changes |= {"cluster_n": 1 + pairs, "defers_stores": pairs}
             yield pytest.param(name, changes, id=f"{name}-{bm}x{bn}")
 
 

@@ -44,7 +44,9 @@ def tiles():
     ):
         changes = {"bm": bm, "bn": bn, "warps": bm // 16, "stages": 3, "cluster_m": down}
         yield pytest.param(
-            "cuda.scaled_tiles", changes | {"cluster_n": across}, id=f"cuda-{bm}x{bn}"
+            "cuda.scaled_tiles",
+            changes | {"cluster_n": across, "defers_stores": True},
+            id=f"cuda-{bm}x{bn}",
         )
         yield pytest.param("triton.scaled_tiles", changes, id=f"triton-{bm}x{bn}")
 

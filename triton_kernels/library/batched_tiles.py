@@ -21,6 +21,7 @@ from ..include.dependent_launch import await_earlier_kernels
 from ..include.gluon_pipeline import (
     advance,
     new_barriers,
+    new_slabs,
     release,
     swizzled_descriptor,
     transposed_if,
@@ -53,9 +54,13 @@ def _place(product: Product, c: Matrix, C: gl.constexpr) -> gl.tuple:
     top, left = corner_inside(row, col, c, C.BM, C.BN, C.A_TRANSPOSED)
     height = gl.to_tensor(C.BM)
     if C.GROUPS_ROWS:
-        top = row * C.BM
+        # Over several waves, unequal tiles would drift apart, and share less through the L2. The
+        # last then moves back inside, because the TMA is slow to fill rows with zeros.
+        is_long = (down > 2) & (down * across > gl.num_programs(0))
+        top = min(row * C.BM, gl.where(is_long, product.m - C.BM, product.m))
+        rows = product.m - top
         for halvings in gl.static_range(1, C.HEIGHTS):
-            height = gl.where(product.m - top <= C.BM >> halvings, C.BM >> halvings, height)
+            height = gl.where(rows <= C.BM >> halvings, C.BM >> halvings, height)
     return top, left, height
 
 
@@ -108,14 +113,14 @@ def _produce(pipeline: gl.tuple, maps: gl.tuple, whole: gl.tuple, C: gl.constexp
                 is_own = height == C.BM >> halvings
                 mbarrier.expect(landed, ((C.BM >> halvings) + C.BN) * C.BK * 2, pred=is_own)
             for group in gl.static_range(len(b_slabs)):
-                place = _at(b, k, left + 64 * group, C.B_TRANSPOSED)
-                tma_load(maps[1], place, landed, b_slabs[group].index(slot))
-            if C.GROUPS_ROWS:
-                for row in gl.static_range(0, C.BM, _LOWEST):
-                    place, box = (product.first + top + row, k), slab.slice(row, _LOWEST)
-                    tma_load(maps[0], place, landed, box, pred=row < height)
-            else:
-                tma_load(maps[0], _at(a, top, k, C.A_TRANSPOSED), landed, slab)
+                of_b = _at(b, k, left + 64 * group, C.B_TRANSPOSED)
+                tma_load(maps[1], of_b, landed, b_slabs[group].index(slot))
+            place = (product.first + top, k) if C.GROUPS_ROWS else _at(a, top, k, C.A_TRANSPOSED)
+            tma_load(maps[0], place, landed, slab, pred=height == C.BM)
+            if C.HEIGHTS > 1:
+                for row in gl.static_range(0, C.BM // 2, _LOWEST):
+                    box, is_own = slab.slice(row, _LOWEST), (row < height) & (height < C.BM)
+                    tma_load(maps[2], (product.first + top + row, k), landed, box, pred=is_own)
             slot, phase = advance(slot, phase, C.STAGES)
         index += gl.num_programs(0)
         product, cursor = _find(index, cursor, whole, C)
@@ -210,23 +215,21 @@ def gemm_batched_tiles(
     a: tma.tensor_descriptor,
     b: tma.tensor_descriptor,
     c_map: tma.tensor_descriptor,
+    a_rows: tma.tensor_descriptor,
     c: Matrix,
     k: gl.tensor,
     batch: Batch,
     C: gl.constexpr,
 ) -> None:
     GROUPS: gl.constexpr = C.BN // 64
-    if C.GROUPS_ROWS:
-        a_slabs = gl.allocate_shared_memory(a.dtype, [C.STAGES, C.BM, C.BK], a.layout)
-    else:
-        a_slabs = _new_boxes(a, C.STAGES)
+    a_slabs = new_slabs(a, C.STAGES) if C.GROUPS_ROWS else _new_boxes(a, C.STAGES)
     b_slabs = [_new_boxes(x, C.STAGES) for x in (b, b)[:GROUPS]]
     pipeline = a_slabs, b_slabs, new_barriers(C.STAGES, 1), new_barriers(C.STAGES, GROUPS)
     whole = c, (c.rows, k, gl.cdiv(c.cols, C.BN)), batch
     gl.warp_specialize(
         [
             (_consume, (pipeline, c_map, whole, 0, C)),
-            (_produce, (pipeline, (a, b), whole, C)),
+            (_produce, (pipeline, (a, b, a_rows), whole, C)),
             (_consume, (pipeline, c_map, whole, 1, C)),
         ][: 1 + GROUPS],
         worker_num_warps=[1, 4][:GROUPS],
@@ -237,23 +240,33 @@ def gemm_batched_tiles(
 def _calls(plan: Plan) -> list[TritonCall]:
     config, problem, aligned = plan.config, plan.problem, plan.problem.c.is_whole_vectors
     rows = _LOWEST.value if problem.row_groups else config.bm
-    boxes = (rows, config.bk), (config.bk, 64), (min(config.bm, CHUNK_ROWS.value), 64)
+    a_rows = (
+        Descriptor(problem.a, (rows, config.bk), swizzled_descriptor) if rows < config.bm else None
+    )
+    boxes = (config.bm, config.bk), (config.bk, 64), (min(config.bm, CHUNK_ROWS.value), 64)
     a, b, c = (
         Descriptor(x, box, swizzled_descriptor, view)
         for x, box, view in zip(problem.operands, boxes, views_of(problem), strict=True)
     )
+    a = replace(a, view="matrix") if problem.row_groups else a  # later rows are never stored
     by_tma = aligned and problem.c.dtype.itemsize == 2
-    arguments = a, b, c if by_tma else None, Matrix.of(problem.c), problem.k, batch_of(problem)
-    constants = {"WARPS": 4, "CLUSTER_M": 1}
+    arguments = (
+        a,
+        b,
+        c if by_tma else None,
+        a_rows,
+        Matrix.of(problem.c),
+        problem.k,
+        batch_of(problem),
+    )
     heights = (config.bm // rows).bit_length()
-    multiply = call(gemm_batched_tiles, plan, *arguments, **constants, HEIGHTS=heights)
-    return [replace(multiply, cluster=config.cluster_m)]
+    return [call(gemm_batched_tiles, plan, *arguments, WARPS=4, HEIGHTS=heights)]
 
 
 BATCHED_TILES = triton_kernel(
     gemm_batched_tiles,
     needs.TMA_BATCHES,
     waves.batched_tiles(POWERS_OF_TWO, multicasts=False),
-    schedule=schedules.on_every_sm,
+    schedule=schedules.over_a_batch,
     calls=_calls,
 )

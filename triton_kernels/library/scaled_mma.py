@@ -8,7 +8,7 @@ from ..core.select.heuristics import best_fit
 from ..include.matrix import Matrix, load_tile, store_tile
 from ..include.tile_order import grouped_order
 from ..runtime import triton_kernel
-from .scales import SCALE_BLOCK, Scales, finish_scaled, place_in
+from .scales import SCALE_BLOCK, Scales, finish_scaled, load_factors, place_in
 
 
 @triton.jit
@@ -25,7 +25,8 @@ def gemm_scaled_mma(a: Matrix, b: Matrix, c: Matrix, scales: Scales, C: tl.const
             of_cols = tl.load(place_in(scales.b, step, col * C.BN // SCALE_BLOCK))
             sums *= (tl.load(place_in(scales.a, rows, step)) * of_cols)[:, None]
         acc += sums
-    store_tile(c, rows, cols, finish_scaled(acc, scales, c, rows, cols, C))
+    factors = load_factors(scales, c, rows, cols, C)
+    store_tile(c, rows, cols, finish_scaled(acc, factors, scales, c, cols))
 
 
 def _arguments(plan: Plan) -> tuple[object, ...]:

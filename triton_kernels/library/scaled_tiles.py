@@ -34,7 +34,7 @@ from ..include.tile_order import grouped_order
 from ..include.tma import Descriptor
 from ..runtime import TritonCall, call, triton_kernel
 from .partitions import keep_apart
-from .scales import SCALE_BLOCK, Scales, finish_scaled, place_in
+from .scales import SCALE_BLOCK, Scales, finish_scaled, load_factors, place_in
 
 _CHUNK_COLS = gl.constexpr(64)
 
@@ -104,6 +104,7 @@ def _fetch_scales(
 def _multiply_fast(
     pipeline: gl.tuple, ring: gl.tuple, steps: gl.tensor, GROUP: gl.constexpr, C: gl.constexpr
 ) -> gl.tuple:
+    """Leaves the last step in flight, and also returns its slot."""
     a_slabs, b_slabs, full, empty = pipeline
     slot, phase = ring
     previous_slot = 0  # not `slot`: Triton 3.6 would miss that the loop changes it
@@ -116,9 +117,7 @@ def _multiply_fast(
         release(empty, previous_slot, step > 0)
         previous_slot = slot
         slot, phase = advance(slot, phase, C.STAGES)
-    sums = hopper.warpgroup_mma_wait(0, (acc,))
-    release(empty, previous_slot)
-    return (sums,), (slot, phase)
+    return acc, previous_slot, (slot, phase)
 
 
 @gluon.jit
@@ -127,6 +126,27 @@ def _promote(acc: gl.tensor, sums: gl.tensor, scale: gl.tensor) -> gl.tensor:
     ADD: gl.constexpr = "add.f32 $0, $1, $2;" if scale is None else "fma.rn.f32 $0, $2, $3, $1;"
     terms = (acc, sums) if scale is None else (acc, sums, scale)
     return gl.inline_asm_elementwise(ADD, "=f" + ",f" * len(terms), terms, gl.float32, False, 1)
+
+
+@gluon.jit
+def _await_step(
+    full: gl.shared_memory_descriptor,
+    fetched: gl.tuple,
+    slot: gl.tensor,
+    phase: gl.tensor,
+    exists: gl.tensor,
+    LAYOUT: gl.constexpr,
+    GROUP: gl.constexpr,
+    C: gl.constexpr,
+) -> gl.tuple:
+    """Returns the scales of its rows, and then of each piece."""
+    mbarrier.wait(full.index(slot), phase, pred=exists)
+    scales: gl.tuple = ()
+    if C.BLOCK_WISE:
+        scales += (fetched[0][GROUP].index(slot).load(gl.SliceLayout(1, LAYOUT)),)
+        for i in gl.static_range(len(fetched[1])):
+            scales += (fetched[1][i].index(slot).load(gl.SliceLayout(1, LAYOUT)),)
+    return scales
 
 
 @gluon.jit
@@ -144,21 +164,28 @@ def _multiply_promoting(
     LAYOUT: gl.constexpr = wgmma_layout(PIECE, 4, 8)
     sums = gl.zeros((64, PIECE), gl.float32, LAYOUT)
     accs = (sums, sums)[: len(b_slabs)]
-    for _ in range(steps):
-        mbarrier.wait(full.index(slot), phase)
+    # A wide tile reads the next scales before it promotes, or a wgmma would wait for them.
+    AHEAD: gl.constexpr = C.BLOCK_WISE and len(b_slabs) == 2
+    if AHEAD:
+        scales = _await_step(full, fetched, slot, phase, True, LAYOUT, GROUP, C)
+    for step in range(steps):
+        if not AHEAD:
+            scales = _await_step(full, fetched, slot, phase, True, LAYOUT, GROUP, C)
         promoted: gl.tuple = ()
         for i in gl.static_range(len(b_slabs)):
             a, b = a_slabs[GROUP].index(slot), b_slabs[i].index(slot).permute((1, 0))
+            scale = (scales[0] * scales[1 + i])[:, None] if C.BLOCK_WISE else None
             started = hopper.warpgroup_mma(a, b, sums, use_acc=False, is_async=True)
-            if C.BLOCK_WISE:
-                scale = fetched[0][GROUP].index(slot).load(gl.SliceLayout(1, LAYOUT))
-                scale *= fetched[1][i].index(slot).load(gl.SliceLayout(1, LAYOUT))
             sums = hopper.warpgroup_mma_wait(0, (started,))
             if i == len(b_slabs) - 1:
                 release(empty, slot)
-            promoted += (_promote(accs[i], sums, scale[:, None] if C.BLOCK_WISE else None),)
+                slot, phase = advance(slot, phase, C.STAGES)
+                if AHEAD:
+                    scales = _await_step(
+                        full, fetched, slot, phase, step + 1 < steps, LAYOUT, GROUP, C
+                    )
+            promoted += (_promote(accs[i], sums, scale),)
         accs = promoted
-        slot, phase = advance(slot, phase, C.STAGES)
     return accs, (slot, phase)
 
 
@@ -174,6 +201,7 @@ def _consume(
     C: gl.constexpr,
 ) -> None:
     buffers: gl.shared_memory_descriptor = None if c_map is None else new_slabs(c_map, 2)
+    WIDTH: gl.constexpr = C.BN if C.BN < _CHUNK_COLS else _CHUNK_COLS
     ring, turn = (gl.to_tensor(0), gl.to_tensor(0)), 0
     await_earlier_kernels(C.DEPENDENT_LAUNCH)
     for index in range(gl.program_id(0), grid[0] * grid[1], gl.num_programs(0)):
@@ -182,13 +210,20 @@ def _consume(
         if C.PROMOTES:
             accs, ring = _multiply_promoting(pipeline, fetched, ring, grid[2], GROUP, C)
         else:
-            accs, ring = _multiply_fast(pipeline, ring, grid[2], GROUP, C)
+            in_flight, last_slot, ring = _multiply_fast(pipeline, ring, grid[2], GROUP, C)
+        factors: gl.tuple = ()
+        for i in gl.static_range(C.BN // WIDTH):
+            factors += (load_factors(scales, c, *_positions(top, left + WIDTH * i, WIDTH), C),)
+        if not C.PROMOTES:
+            accs = (hopper.warpgroup_mma_wait(0, (in_flight,)),)
+            release(pipeline[3], last_slot)
         chunks: gl.tuple = ()
         for i in gl.static_range(len(accs)):
-            chunks += chunks_of(accs[i], _CHUNK_COLS)
+            chunks += chunks_of(accs[i], WIDTH)
         finished: gl.tuple = ()
         for i in gl.static_range(len(chunks)):  # first, so that their loads are in flight together
-            finished += (_finish(chunks[i], scales, c, top, left + _CHUNK_COLS * i, C),)
+            cols = _positions(top, left + WIDTH * i, WIDTH)[1]
+            finished += (finish_scaled(chunks[i], factors[i], scales, c, cols),)
         for i in gl.static_range(len(finished)):
             if c_map is None:
                 put_in_vectors(c, top, left + _CHUNK_COLS * i, finished[i])
@@ -204,12 +239,9 @@ def _consume(
 
 
 @gluon.jit
-def _finish(
-    acc: gl.tensor, scales: Scales, c: Matrix, top: gl.tensor, left: gl.tensor, C: gl.constexpr
-) -> gl.tensor:
-    rows = top + gl.arange(0, acc.shape[0], gl.SliceLayout(1, acc.type.layout))
-    cols = left + gl.arange(0, acc.shape[1], gl.SliceLayout(0, acc.type.layout))
-    return finish_scaled(acc, scales, c, rows, cols, C)
+def _positions(top: gl.tensor, left: gl.tensor, WIDTH: gl.constexpr) -> gl.tuple:
+    rows = top + gl.arange(0, 64, gl.SliceLayout(1, wgmma_layout(WIDTH)))
+    return rows, left + gl.arange(0, WIDTH, gl.SliceLayout(0, wgmma_layout(WIDTH)))
 
 
 @gluon.jit

@@ -40,15 +40,23 @@ def place_in(scales: Matrix, row: tl.tensor, col: tl.tensor) -> tl.tensor:
 
 
 @triton.jit
-def finish_scaled(
-    acc: tl.tensor, scales: Scales, c: Matrix, rows: tl.tensor, cols: tl.tensor, C: tl.constexpr
-) -> tl.tensor:
-    """Applies the scales that hold for all of K, and then the bias."""
+def load_factors(
+    scales: Scales, c: Matrix, rows: tl.tensor, cols: tl.tensor, C: tl.constexpr
+) -> tl.tuple:
+    """The scales that hold for all of K."""
     if C.ROW_WISE:
         of_cols = tl.load(scales.b.data + cols, mask=cols < c.cols)
-        acc *= tl.load(place_in(scales.a, rows, 0))[:, None] * of_cols[None, :]
-    elif not C.BLOCK_WISE:
-        acc *= tl.load(scales.a.data) * tl.load(scales.b.data)
+        return of_cols[None, :], tl.load(place_in(scales.a, rows, 0))[:, None]
+    else:
+        return (1.0 if C.BLOCK_WISE else tl.load(scales.a.data) * tl.load(scales.b.data),)
+
+
+@triton.jit
+def finish_scaled(
+    acc: tl.tensor, factors: tl.tuple, scales: Scales, c: Matrix, cols: tl.tensor
+) -> tl.tensor:
+    for i in tl.static_range(len(factors)):
+        acc *= factors[i]
     if scales.bias is not None:
         acc += tl.load(scales.bias.data + cols, mask=cols < c.cols).to(tl.float32)[None, :]
     return acc

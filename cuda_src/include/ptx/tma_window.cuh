@@ -8,6 +8,7 @@ struct Window {
   const TensorMap* map;
   int outer[3];
   int top;
+  bool evict_first;  // for stores: the L2 should give these lines up first
 };
 
 #define WINDOW_OPERANDS \
@@ -42,9 +43,16 @@ __device__ inline void tma_multicast(unsigned shared, const Window& x, int row, 
 }
 
 __device__ inline void tma_store(const Window& x, int row, int col, const void* shared) {
+  unsigned long long policy;
+  if (x.evict_first) {
+    asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(policy));
+  } else {
+    asm("createpolicy.fractional.L2::evict_normal.b64 %0;" : "=l"(policy));
+  }
   asm volatile(
-      "cp.async.bulk.tensor.5d.global.shared::cta.bulk_group [%0, {%1, %2, %3, %4, %5}], [%6];\n"
+      "cp.async.bulk.tensor.5d.global.shared::cta.bulk_group.L2::cache_hint"
+      " [%0, {%1, %2, %3, %4, %5}], [%6], %7;\n"
       "cp.async.bulk.commit_group;" ::WINDOW_OPERANDS,
-      "r"(shared_address(shared))
+      "r"(shared_address(shared)), "l"(policy)
       : "memory");
 }

@@ -31,10 +31,10 @@ def batch_of(problem: Problem) -> Batch:
 
 
 def views_of(problem: Problem) -> tuple[View, View, View]:
-    """Of A, B and C. Rows of A beyond a group do no harm, as their results are not stored."""
+    """Of A, B and C."""
     if not problem.groups:
         return "batch", "batch", "batch"
-    return ("matrix", "batch", "groups") if problem.row_groups else ("groups", "groups", "batch")
+    return ("groups", "batch", "groups") if problem.row_groups else ("groups", "groups", "batch")
 
 
 def tensor_map_of(x: Operand, view: View) -> tuple[list[int], list[int]]:

@@ -11,6 +11,8 @@ from .config import Config
 _MIN_STEPS_PER_RUN = 8
 _MAX_BLOCKS_PER_TILE = 4
 _TILES_PER_BAND = 4
+SHORT_SIDE = 256
+"""A product with no more than this for N or K is bound by DRAM."""
 
 
 class Schedule(NamedTuple):
@@ -41,6 +43,12 @@ def persistent(problem: Problem, config: Config, device: Device) -> Schedule:
 def on_every_sm(problem: Problem, config: Config, device: Device) -> Schedule:
     """Persistent, for tiles that are unequal or bound by DRAM."""
     return Schedule(min(config.tile_count(problem), device.sms_for_clusters_of(config.cluster)))
+
+
+def over_a_batch(problem: Problem, config: Config, device: Device) -> Schedule:
+    """Even waves pay only for equal tiles with long main loops."""
+    is_even = not problem.row_groups and min(problem.n, problem.k) > SHORT_SIDE
+    return (persistent if is_even else on_every_sm)(problem, config, device)
 
 
 def split_k(problem: Problem, config: Config, device: Device) -> Schedule:

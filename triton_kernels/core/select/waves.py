@@ -4,11 +4,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from ..plan import ChooseConfig, Config
+from ..plan.schedules import SHORT_SIDE
 from ..problem import LINE, Device, Problem, ScaledProduct, ceil_div
 from .work import TILE_AREA
 
 # In units of the largest tile's step.
 _LOADING, _SHORTEST_STEP, _EPILOGUE, _BETWEEN_TILES = 0.9 / (256 + 128), 0.15, 1.5, 0.5
+_POWER_OF_LOADS = 0.5
+"""The clock falls with the bytes that move, even where they hide behind the multiplying."""
 _MOST_STAGES = 16
 _PAIRED_FROM = 64 << 20
 """Bytes of slabs over all blocks, from which on the L2 is worth relieving."""
@@ -27,6 +30,10 @@ def scaled_tiles(multicasts: bool) -> ChooseConfig:
         config = _quickest(tiles, problem, device)
         buffers = config.warps * 4096 * (config.bn % 64 == 0)
         config = _pipelined(config, device, reserved=buffers, per_stage=16 * config.warps * 4 + 32)
+        config = replace(
+            config,
+            defers_stores=multicasts and _loops(config, problem, device) and not problem.promotes,
+        )
         down, across = config.grid(problem)
         if down > 1 and down % 2 == 0 and config.bn >= config.bm:
             return _paired(config, problem, device, cluster_m=2)
@@ -43,10 +50,16 @@ def batched_tiles(heights: Sequence[int], multicasts: bool) -> ChooseConfig:
             wanted = min(4 * problem.m / problem.row_groups, problem.m, 256)
             possible = [next(bm for bm in (32, 64, 128, 256) if bm >= wanted)]
         tiles = [Config(bm, bn, 64, bn // 16, swapped=True) for bm in possible for bn in (64, 128)]
-        config = _quickest(tiles, problem, device)
+        config = _quickest(
+            (x for x in tiles if x.bm <= 2 * x.bn or len(possible) == 1), problem, device
+        )
         config = _pipelined(config, device, reserved=config.warps * 4096, per_stage=16)
+        if problem.k <= SHORT_SIDE:  # DRAM takes whole rows of C best
+            return replace(config, group_m=1)
+        defers = multicasts and config.bm == 256 and not problem.row_groups
+        config = replace(config, defers_stores=defers and _loops(config, problem, device))
         is_even = config.grid(problem)[1] % 2 == 0
-        if multicasts and is_even and config.bm == 256 and problem.k > 256:
+        if multicasts and is_even and config.bm == 256:
             return _paired(config, problem, device, cluster_n=2)
         return config
 
@@ -56,12 +69,17 @@ def batched_tiles(heights: Sequence[int], multicasts: bool) -> ChooseConfig:
 def _quickest(configs: Iterable[Config], problem: Problem, device: Device) -> Config:
     def duration(config: Config) -> tuple[float, int]:
         area = (config.bm if config.swapped else 16 * config.warps) * config.bn / TILE_AREA
-        step = max(area, _LOADING * (config.bm + config.bn), _SHORTEST_STEP)
+        loading = _LOADING * (config.bm + config.bn)
+        step = max(area, loading, _SHORTEST_STEP) + _POWER_OF_LOADS * loading
         steps = config.step_count(problem) / (problem.c.batch if problem.groups else 1)
         waves = ceil_div(config.tile_count(problem), device.sm_count)
         return waves * (steps * step + _EPILOGUE * area + _BETWEEN_TILES), config.bm
 
     return min(configs, key=duration)
+
+
+def _loops(config: Config, problem: Problem, device: Device) -> bool:
+    return config.tile_count(problem) > device.sm_count
 
 
 def _pipelined(config: Config, device: Device, reserved: int, per_stage: int) -> Config:
