@@ -4,18 +4,33 @@ python -m tests.launch_each [--routes] M N K [STAGE ...]
 """
 
 import argparse
+import itertools
 
 import torch
 
 import gemm_suite
 from gemm_suite.analysis.runs import PUBLIC_STAGES
+from gemm_suite.measuring.workload import Workload
 from gemm_suite.registry.fused import BiasAndGelu
+from gemm_suite.registry.problems import example_of
 from gemm_suite.registry.public import APIS, MODELLED
 from gemm_suite.registry.stages import FUSED
+from gemm_suite.triton_kernels.core.functions.grouped_matmul import product_over_groups
 from gemm_suite.triton_kernels.core.functions.matmul import product_of
-from gemm_suite.triton_kernels.core.problem import DTYPE_NAMES
+from gemm_suite.triton_kernels.core.problem import ALL_NAMES
+from gemm_suite.triton_kernels.core.problem.fp8 import BLOCKS
 from tests.gpu.requirements import this_device
-from tests.routes import FUSING, ROUTES, plainest, run_by, why_not
+from tests.routes import (
+    BATCHING,
+    EVERY_ROUTE,
+    FUSING,
+    ROUTES,
+    SCALED,
+    plainest,
+    plan_by,
+    run_by,
+    why_not,
+)
 
 TWINS = [
     k
@@ -23,8 +38,26 @@ TWINS = [
     if k.backend in ("cuda", "triton") and k.stage not in PUBLIC_STAGES
 ]
 STAGE_NAMES = list(
-    dict.fromkeys([*(k.stage for k in TWINS), *(x.kernel.name for x in ROUTES.values()), *FUSED])
+    dict.fromkeys(
+        [
+            *(k.stage for k in TWINS),
+            *(x.kernel.name for x in EVERY_ROUTE.values()),
+            *FUSED,
+            "quantize",
+        ]
+    )
 )
+
+
+def tensors_for(problem):
+    """By name, with `out` last. Each is an allocation of its own, which has its own bounds."""
+    inputs, out = Workload(problem, torch.device("cuda", torch.cuda.current_device())).operands(0)
+    names = [x.tensor for x in problem.operands if x is not problem.c]
+    named = zip([*names, *["offsets"] * bool(problem.groups), "out"], (*inputs, out), strict=True)
+    return {
+        name: torch.empty_strided(x.shape, x.stride(), dtype=x.dtype, device=x.device).copy_(x)
+        for name, x in named
+    }
 
 
 def inputs_for(kernel, m, n, k):
@@ -33,7 +66,11 @@ def inputs_for(kernel, m, n, k):
 
     if kernel.op == "transpose":
         return [(random(m, n, dtype),) for dtype in (torch.bfloat16, torch.float32)]
-    dtype = kernel.candidates[0].kernel.dtypes[0]
+    planner = kernel.candidates[0].kernel
+    if kernel.op != "matmul":
+        own = {"batched": "a batch", "grouped": "groups"}.get(kernel.op) or planner.needs.kinds[0]
+        return [tuple(tensors_for(example_of(own, (m, n, k), planner.dtypes[0])).values())[:-1]]
+    dtype = planner.dtypes[0]
     b = random(k, n, dtype) if dtype == torch.float32 else random(n, k, dtype).T
     return [(random(m, k, dtype), b)]
 
@@ -59,6 +96,33 @@ def launch_route(name, route, m, n, k):
             run_by(name, x, weight.T, out, config=sharing)
         torch.cuda.synchronize()
     print("route", name, reason or "ran", flush=True)
+
+
+def launch_kinds(name, m, n, k):
+    """Batches, groups and FP8, with an aligned result and a ragged one."""
+    kernel = EVERY_ROUTE[name].kernel
+    if not (reason := why_not(kernel, plainest(kernel, kernel.dtypes[0]), this_device())):
+        for index, kind in enumerate(kernel.needs.kinds):
+            if kind not in ("single matrices", "groups along K"):
+                problem = example_of(kind, (m, n - index % 2, k), kernel.dtypes[0])
+                tensors = tensors_for(problem)
+                plan_by(name, problem, this_device()).launch(tensors["out"].device).run(tensors)
+            if kind == "groups":
+                tensors |= {"b": tensors["out"], "out": torch.empty_like(tensors["b"].contiguous())}
+                problem = product_over_groups(tensors["a"], tensors["b"], tensors["offsets"])
+                plan_by(name, problem, this_device()).launch(tensors["out"].device).run(tensors)
+        torch.cuda.synchronize()
+    print("kinds", name, reason or "ran", flush=True)
+
+
+def launch_quantize(backend, m, k):
+    if this_device().capability >= 89:
+        x = torch.randn(m, k, dtype=torch.half, device="cuda")
+        for block in itertools.chain(*BLOCKS.values()):
+            APIS[backend].quantize(x, block)
+        APIS[backend].quantize(x[:, 1:], (1, 128))
+        torch.cuda.synchronize()
+        print("quantize", backend, "ran", flush=True)
 
 
 def launch_layers(backend, m, n, k):
@@ -105,11 +169,16 @@ def main():
             if not (reason := kernel.why_not(*inputs)):
                 kernel(*inputs)
                 torch.cuda.synchronize()
-            dtype = DTYPE_NAMES[inputs[0].dtype]
+            dtype = ALL_NAMES[inputs[0].dtype]
             print(kernel.op, kernel.stage, kernel.backend, dtype, reason or "ran", flush=True)
     for name, route in ROUTES.items():
         if options.routes and route.kernel.name in stages:
             launch_route(name, route, *options.sizes)
+    for name, route in (BATCHING | SCALED).items():
+        if options.routes and route.kernel.name in stages:
+            launch_kinds(name, *options.sizes)
+    for backend in APIS if "quantize" in stages else ():
+        launch_quantize(backend, *options.sizes[::2])
     for backend in APIS if options.routes and "fused_epilogue" in stages else ():
         launch_layers(backend, *options.sizes)
 

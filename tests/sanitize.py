@@ -20,7 +20,7 @@ from gemm_suite.triton_kernels.gemm import (
     s25_dependent_launch,
     s27_split_precision,
 )
-from gemm_suite.triton_kernels.library import fitted_tiles
+from gemm_suite.triton_kernels.library import batched_tiles, fitted_tiles, scaled_tiles
 from tests.launch_each import STAGE_NAMES, add_stages_argument
 
 TOOLS = ("racecheck", "memcheck", "synccheck")
@@ -32,6 +32,8 @@ GLUON_PRODUCERS = (
     [s25_dependent_launch.gemm_dependent_launch, s24_deferred_epilogue.take_roles],
     [s27_split_precision.gemm_split_precision],
     [fitted_tiles.gemm_fitted_tiles],
+    [batched_tiles.gemm_batched_tiles],
+    [scaled_tiles.gemm_scaled_tiles],
 )
 
 

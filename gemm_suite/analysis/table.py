@@ -70,7 +70,7 @@ def _heading(run: Run) -> Iterator[str]:
     yield ", ".join(f"{name} {run.versions[name]}" for name in shown if run.versions.get(name))
     for caveat in run.caveats:
         yield from _wrap(caveat)
-    yield "ratio: cuBLAS's time over the kernel's, so above 1 is faster. error: relative, to fp64."
+    yield "ratio: the reference's time over the kernel's, so above 1 is faster. error: to fp64."
 
 
 def _table(

@@ -81,10 +81,10 @@ def parse_sides_to_quantize(text: str) -> tuple[int, int]:
 
 def parse_batch(text: str) -> tuple[int, ...]:
     """A count of products or of groups, and then a shape."""
-    sizes = _parse_sizes(text, 4, "COUNTxMxNxK (96x1024x1024x64)")
+    form = "COUNTxMxNxK (96x1024x1024x64)"
     if not re.search(_SEPARATORS, text):
-        raise ValueError(f"{text!r} is only one size: give four, as COUNTxMxNxK (96x1024x1024x64)")
-    return tuple(sizes)
+        raise ValueError(f"{text!r} is not a batch: give four sizes, as {form}")
+    return tuple(_parse_sizes(text, 4, form))
 
 
 def _parse_shape(text: str) -> Shape:

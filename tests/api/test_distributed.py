@@ -81,6 +81,11 @@ def check_dtensors(api, mesh):
         assert_near(whole(ours), functional.gelu(functional.linear(x, w, bias).double()) + x)
         assert_near(whole(api.gated_linear(dx, dw, dw)), functional.silu(x @ w.T) * (x @ w.T))
 
+    a, b = (api.normal(*s, dtype=torch.float32) for s in ((4, 2, 6, 8), (2, 8, 6)))
+    for of_a, of_b in ((Shard(0), Replicate()), (Shard(1), Shard(0)), (Shard(3), Shard(1))):
+        product = api.matmul(distribute_tensor(a, mesh, [of_a]), distribute_tensor(b, mesh, [of_b]))
+        assert_near(whole(product), a.double() @ b.double())
+
 
 def test_one_rank(gpu_api, tmp_path):
     check_every_way(gpu_api, 0, 1, tmp_path)

@@ -1,8 +1,11 @@
-"""The kernels as a user would meet them: in a copied folder, and in the example."""
+"""The kernels as a user would meet them: in a copied folder, and in the examples."""
 
 import shutil
 import subprocess
 import sys
+
+import pytest
+import torch
 
 from tests.files import ROOT
 
@@ -32,3 +35,12 @@ def test_the_example_follows_torchs_loss():
     rows = subprocess.check_output(command, cwd=ROOT, text=True).splitlines()[2:]
     assert len(rows) == 6
     assert all(float(row.split()[3]) < float(row.split()[2]) for row in rows)
+
+
+def test_the_example_of_experts_and_fp8_agrees_with_torch():
+    if torch.cuda.get_device_capability() != (9, 0):
+        pytest.skip("needs a Hopper GPU")
+    command = [sys.executable, "-m", "examples.experts_and_fp8"]
+    rows = subprocess.check_output(command, cwd=ROOT, text=True).splitlines()
+    assert len(rows) == 6
+    assert all(float(row.split()[-1]) < 0.01 for row in rows)

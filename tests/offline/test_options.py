@@ -8,7 +8,13 @@ import gemm_suite
 from gemm_suite.measuring.cases import cases
 from gemm_suite.measuring.options import SELECTORS, find_gpu
 from gemm_suite.measuring.selection import selected_jobs
-from gemm_suite.measuring.shapes import SET_NAMES, parse_shapes, parse_sides
+from gemm_suite.measuring.shapes import (
+    SET_NAMES,
+    parse_batch,
+    parse_shapes,
+    parse_sides,
+    parse_sides_to_quantize,
+)
 from tests.files import RELEASED
 
 GPUS = ["NVIDIA H100 80GB HBM3", "NVIDIA H100 80GB HBM3", "NVIDIA GeForce RTX 4090"]
@@ -119,6 +125,30 @@ def test_sustained_and_fused_rows_have_ids_of_their_own():
     ]
     assert len(set(ids)) == len(ids)
     assert {"bf16-8x8x8-nt-sustained-matmul-cuda", "bf16-8x8x8-gelu_tanh-linear-triton"} < set(ids)
+
+
+def test_fp8_batches_and_quantizing_have_ids_of_their_own():
+    options = {"fp8": [parse_shapes("16")], "quantize": [parse_sides_to_quantize("16")]}
+    options |= dict.fromkeys(("batched", "grouped"), (parse_batch("2 × 8X8,8"),))
+    ids = [case.key.id for case in cases(jobs(**options))]
+    assert len(set(ids)) == len(ids)
+    assert {
+        "e4m3-16x16x16-tensorwise_fast-fp8_wgmma-cuda",
+        "e4m3-16x16x16-blockwise-scaled_matmul-triton",
+        "e4m3-16x16x16-rowwise-cooperative-cutlass",
+        "bf16-2x8x8x8-batched-matmul-cuda",
+        "bf16-2x8x8x8-grouped-default-torch",
+        "bf16-16x16-1x128-quantize-cuda",
+    } < set(ids)
+    assert "e4m3-16x16x16-tensorwise-fp8_wgmma-cuda" not in ids  # it never promotes
+    with pytest.raises(pytest.UsageError, match="--scaling needs --fp8"):
+        jobs(scaling=["rowwise"])
+
+
+@pytest.mark.parametrize("text", ["8", "8x8x8", "0x8x8x8"])
+def test_a_batch_needs_four_sizes(text):
+    with pytest.raises(ValueError, match="COUNTxMxNxK"):
+        parse_batch(text)
 
 
 def test_the_survey_times_a_shape_once_for_all_its_families():

@@ -22,7 +22,8 @@ overlap their prologues. Samples are short bursts with a rest between them, exce
 marked sustained, which run at the power cap. The suite never changes the GPU's clocks.
 
 A **ratio** is the reference's time over the kernel's, so above 1 is faster. It is the median over
-pairs of samples in shuffled order. The reference is cuBLAS, or for a transpose a plain copy. An
+pairs of samples in shuffled order. The reference is cuBLAS, or torch's own kernel for FP8 and for
+groups, or a plain copy for a transpose and for quantizing. An
 **error** is relative, to fp64. A **mean** is geometric, and a **loss** is a ratio below 1."""
 
 _KERNELS = f"""\
