@@ -66,9 +66,11 @@ def _chosen(options: Namespace) -> Iterator[tuple[str, Job]]:
                 yield "", kind(_DEFAULT_FUSED[kind], dtype)
             for name, members in sets or []:
                 yield from ((name, kind(shape, dtype)) for shape, _ in members)
-        for batch, given in batches.items():
-            by_default = [_DEFAULT_BATCHES[batch]] if not named and dtype == torch.bfloat16 else []
-            yield from (("", batch(sizes, dtype)) for sizes in given or by_default)
+    for batch, given in batches.items():
+        shapes_of_batches = (given or []) if named else [_DEFAULT_BATCHES[batch]]
+        for sizes, dtype in itertools.product(shapes_of_batches, options.dtype or [torch.bfloat16]):
+            if named or dtype == torch.bfloat16:
+                yield "", batch(sizes, dtype)
     for name, members in options.fp8 or []:
         for (shape, _), scaling in itertools.product(members, options.scaling or SCALINGS):
             yield name and f"{name} {scaling}", _scaled(shape, scaling)
