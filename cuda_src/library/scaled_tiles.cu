@@ -94,16 +94,23 @@ __device__ inline void fetch_scales(Shared& shared, const Scales& scales, const 
   cp_async_wait<0>();
 }
 
-__device__ inline void start_piece(float (&sums)[PIECE / 2], const Shared& shared, int slot,
-                                   int piece, int warp, bool adds) {
-  wgmma_fence();
+// A warpgroup's part of a slot.
+struct Operands {
+  WgmmaOperand a, b;
+
+  __device__ Operands(const Shared& shared, int slot, int warp)
+      : a(shared.a[slot].operand(warp / 4 * 64, 0)), b(shared.b[slot].operand(0, 0)) {}
+
+  __device__ void start_piece(float (&sums)[PIECE / 2], int piece, bool adds) const {
+    wgmma_fence();
 #pragma unroll
-  for (int k = 0; k < BK; k += 32) {
-    wgmma<Fp8Pair<In, InB>, false, false>(sums, shared.a[slot].operand(warp / 4 * 64, k),
-                                          shared.b[slot].operand(piece * PIECE, k), adds || k > 0);
+    for (int k = 0; k < BK; k += 32) {
+      wgmma<Fp8Pair<In, InB>, false, false>(sums, a.advanced(k), b.advanced(piece * PIECE * BK + k),
+                                            adds || k > 0);
+    }
+    wgmma_commit();
   }
-  wgmma_commit();
-}
+};
 
 // It calls `meanwhile` with each number below HELD. It leaves the last step in flight, and returns
 // its slot.
@@ -112,7 +119,7 @@ __device__ __forceinline__ int multiply_fast(Shared& shared, Ring<STAGES>& read,
   int previous_slot = 0;
   auto multiply = [&](int step) {
     shared.full[read.slot].wait(read.phase);
-    start_piece(acc, shared, read.slot, 0, warp, step > 0);
+    Operands(shared, read.slot, warp).start_piece(acc, 0, step > 0);
     wgmma_wait<1>();
     if (step > 0) release_in_cluster(shared.empty[previous_slot]);
     previous_slot = read.slot;
@@ -135,11 +142,11 @@ __device__ __forceinline__ void multiply_promoting(Shared& shared, Ring<STAGES>&
   wgmma_prepare(sums);
 #pragma unroll
   for (float& each : acc) each = 0.0f;
-#pragma unroll 1
-  for (int step = 0; step < steps; ++step, read.advance()) {
+  float upper = 1.0f, lower = 1.0f, of_pieces[PIECES] = {};
+  Operands operands(shared, read.slot, warp);
+  auto await_slot = [&] {
+    operands = {shared, read.slot, warp};
     shared.full[read.slot].wait(read.phase);
-    // All are read first. Between two wgmmas, the wait for one would idle the tensor cores.
-    float upper = 1.0f, lower = 1.0f, of_pieces[PIECES] = {};
     if constexpr (BLOCK_WISE) {
       const float* scales = shared.scales[read.slot];
       upper = scales[row], lower = scales[row + 8];
@@ -147,12 +154,23 @@ __device__ __forceinline__ void multiply_promoting(Shared& shared, Ring<STAGES>&
       for (int piece = 0; piece < PIECES; ++piece) of_pieces[piece] = scales[ROWS + piece];
       __syncwarp();  // one lane releases the slot for all
     }
+  };
+  // A warpgroup has only the other's turn to get ready for its next. So in a wide tile it awaits
+  // the next slot, and reads that one's scales, while its last piece is in flight.
+  constexpr bool AHEAD = PIECES > 1;
+  if (AHEAD) await_slot();
+#pragma unroll 1
+  for (int step = 0; step < steps; ++step) {
+    if (!AHEAD) await_slot();
+    const int slot = read.slot;
+    read.advance();
 #pragma unroll
     for (int piece = 0; piece < PIECES; ++piece) {
+      operands.start_piece(sums, piece, false);
       const float of_upper = upper * of_pieces[piece], of_lower = lower * of_pieces[piece];
-      start_piece(sums, shared, read.slot, piece, warp, false);
+      if (AHEAD && piece == PIECES - 1 && step + 1 < steps) await_slot();
       wgmma_finish(sums);
-      if (piece == PIECES - 1) release_in_cluster(shared.empty[read.slot]);
+      if (piece == PIECES - 1) release_in_cluster(shared.empty[slot]);
       promote(&acc[piece * PIECE / 2], sums, of_upper, of_lower);
     }
   }

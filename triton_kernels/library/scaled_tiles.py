@@ -164,28 +164,28 @@ def _multiply_promoting(
     LAYOUT: gl.constexpr = wgmma_layout(PIECE, 4, 8)
     sums = gl.zeros((64, PIECE), gl.float32, LAYOUT)
     accs = (sums, sums)[: len(b_slabs)]
-    # A wide tile reads the next scales before it promotes, or a wgmma would wait for them.
-    AHEAD: gl.constexpr = C.BLOCK_WISE and len(b_slabs) == 2
+    # A warpgroup has only the other's turn to get ready for its next. So in a wide tile it awaits
+    # the next slot, and reads that one's scales, while its last piece is in flight.
+    AHEAD: gl.constexpr = len(b_slabs) > 1
     if AHEAD:
         scales = _await_step(full, fetched, slot, phase, True, LAYOUT, GROUP, C)
     for step in range(steps):
         if not AHEAD:
             scales = _await_step(full, fetched, slot, phase, True, LAYOUT, GROUP, C)
+        next_slot, phase = advance(slot, phase, C.STAGES)
         promoted: gl.tuple = ()
         for i in gl.static_range(len(b_slabs)):
             a, b = a_slabs[GROUP].index(slot), b_slabs[i].index(slot).permute((1, 0))
             scale = (scales[0] * scales[1 + i])[:, None] if C.BLOCK_WISE else None
             started = hopper.warpgroup_mma(a, b, sums, use_acc=False, is_async=True)
+            if AHEAD and i == len(b_slabs) - 1:
+                has_next = step + 1 < steps
+                scales = _await_step(full, fetched, next_slot, phase, has_next, LAYOUT, GROUP, C)
             sums = hopper.warpgroup_mma_wait(0, (started,))
             if i == len(b_slabs) - 1:
                 release(empty, slot)
-                slot, phase = advance(slot, phase, C.STAGES)
-                if AHEAD:
-                    scales = _await_step(
-                        full, fetched, slot, phase, step + 1 < steps, LAYOUT, GROUP, C
-                    )
             promoted += (_promote(accs[i], sums, scale),)
-        accs = promoted
+        accs, slot = promoted, next_slot
     return accs, (slot, phase)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from typing import Any
 
 from ..plan import ChooseConfig, Config
 from ..plan.schedules import SHORT_SIDE
@@ -15,6 +16,10 @@ _POWER_OF_LOADS = 0.5
 _MOST_STAGES = 16
 _PAIRED_FROM = 64 << 20
 """Bytes of slabs over all blocks, from which on the L2 is worth relieving."""
+_DRIFTING_FROM = 1 << 30
+"""From so many on, blocks that do not multicast must start in order, which PDL upsets."""
+_LOW_RING = 1200
+"""Rows of slabs in the ring of a low tile."""
 
 
 def scaled_tiles(multicasts: bool) -> ChooseConfig:
@@ -34,6 +39,12 @@ def scaled_tiles(multicasts: bool) -> ChooseConfig:
             config,
             defers_stores=multicasts and _loops(config, problem, device) and not problem.promotes,
         )
+        if config.bm <= 64:  # bound by DRAM, which more in flight only slows
+            config = replace(
+                config, stages=min(config.stages, _LOW_RING // (config.bm + config.bn))
+            )
+        if not multicasts and _slab_bytes(config, problem) > _DRIFTING_FROM:
+            return replace(config, dependent_launch=False)
         down, across = config.grid(problem)
         if down > 1 and down % 2 == 0 and config.bn >= config.bm:
             return _paired(config, problem, device, cluster_m=2)
@@ -56,10 +67,12 @@ def batched_tiles(heights: Sequence[int], multicasts: bool) -> ChooseConfig:
         config = _pipelined(config, device, reserved=config.warps * 4096, per_stage=16)
         if problem.k <= SHORT_SIDE:  # DRAM takes whole rows of C best
             return replace(config, group_m=1)
+        if problem.row_groups and not multicasts:  # they drift, so keep a wave's A small
+            return replace(config, group_m=config.group_m // 2)
         defers = multicasts and config.bm == 256 and not problem.row_groups
         config = replace(config, defers_stores=defers and _loops(config, problem, device))
         is_even = config.grid(problem)[1] % 2 == 0
-        if multicasts and is_even and config.bm == 256:
+        if multicasts and is_even and config.bm >= (256 if problem.row_groups else 128):
             return _paired(config, problem, device, cluster_n=2)
         return config
 
@@ -88,6 +101,10 @@ def _pipelined(config: Config, device: Device, reserved: int, per_stage: int) ->
     return replace(config, stages=stages, group_m=2048 // config.bm, dependent_launch=True)
 
 
-def _paired(config: Config, problem: Problem, device: Device, **cluster: int) -> Config:
-    slabs = config.tile_count(problem) * (config.bm + config.bn) * problem.k * problem.itemsize
-    return replace(config, **cluster) if slabs > _PAIRED_FROM else config  # type: ignore[arg-type]
+def _paired(config: Config, problem: Problem, device: Device, **cluster: Any) -> Config:
+    is_worth_it = _slab_bytes(config, problem) > _PAIRED_FROM
+    return replace(config, **cluster) if is_worth_it else config
+
+
+def _slab_bytes(config: Config, problem: Problem) -> int:
+    return config.tile_count(problem) * (config.bm + config.bn) * problem.k * problem.itemsize
