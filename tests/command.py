@@ -1,4 +1,4 @@
-"""Running pytest on the project."""
+"""Running pytest on the project, and `gemm-suite` outside it."""
 
 import os
 import subprocess
@@ -7,28 +7,38 @@ import tempfile
 
 import pytest
 
+from gemm_suite.cli import main
 from gemm_suite.tuning.isolation import process_context
 from tests.files import ROOT
 
 
 def run_pytest(*arguments, **environment):
+    return _run(pytest.console_main, ROOT, ["-p", "no:cacheprovider", *arguments], environment)
+
+
+def run_bench(folder, *arguments, **environment):
+    return _run(main, folder, ["bench", *arguments], environment)
+
+
+def _run(program, folder, arguments, environment):
     """In a process of its own, which is spared importing torch."""
     inherited = {name: value for name, value in os.environ.items() if "PYTEST" not in name}
     with tempfile.NamedTemporaryFile("w+", encoding="utf-8") as output:
-        command = ["-p", "no:cacheprovider", *map(str, arguments)]
+        command = list(map(str, arguments))
         process = process_context().Process(
-            target=_pytest, args=(command, inherited | environment, output.name)
+            target=_become, args=(program, folder, command, inherited | environment, output.name)
         )
         process.start()
         process.join()
         return subprocess.CompletedProcess(command, process.exitcode, output.read())
 
 
-def _pytest(arguments, environment, output):
-    os.chdir(ROOT)
+def _become(program, folder, arguments, environment, output):
+    os.chdir(folder)
     os.environ.clear()
     os.environ.update(environment)
     descriptor = os.open(output, os.O_WRONLY | os.O_APPEND)
     for stream in (sys.stdout, sys.stderr):
         os.dup2(descriptor, stream.fileno())
-    sys.exit(int(pytest.main(arguments)))
+    sys.argv[1:] = arguments
+    sys.exit(int(program()))

@@ -62,7 +62,7 @@ class RunStore:
             except UnreadableRun as error:
                 baseline.warnings.append(f"Passed over: {error}")
         if not baseline.timings:
-            advice = "Run `pytest --benchmark-only` first, then compare."
+            advice = "Run `pytest --benchmark-only` or `gemm-suite bench` first, then compare."
             if (self._folder / _PUBLISHED).exists():
                 advice += " Or use --benchmark-compare=published."
             fault = f"There is no earlier run on the {self._gpu_name} in {self._folder}."

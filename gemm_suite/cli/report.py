@@ -69,7 +69,7 @@ def _load(paths: Sequence[Path] | None) -> tuple[list[SavedRun], list[SavedSweep
     for fault in (*faults, *more_faults):
         warn(f"Passed over: {fault}")
     if not (saved_runs or sweeps):
-        fail(f"no saved run in {_RESULTS.absolute()}. Name one, or run `pytest --benchmark-only`.")
+        fail(f"no saved run in {_RESULTS.absolute()}. Name one, or run `gemm-suite bench`.")
     return saved_runs, sweeps
 
 

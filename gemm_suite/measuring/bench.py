@@ -11,6 +11,7 @@ import torch
 
 from gemm_suite.registry.contenders import COPY, COPY_OF_AS_MUCH, Contender
 from gemm_suite.triton_kernels.core.functions.standalone import Standalone
+from gemm_suite.triton_kernels.core.problem import ALL_NAMES
 
 from .check import Checker
 from .jobs import Job
@@ -18,8 +19,8 @@ from .timing import PairedTiming, Replay, fastest
 from .workload import Workload, l2_bytes, workload_bytes
 
 
-class NoReference(ValueError):
-    """The job's reference refuses it."""
+class Untimeable(ValueError):
+    """The job does not fit the GPU, or its reference refuses it."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ class Bench:
         self._inputs, self._out = self._workload.operands(0)
         self._checkers: dict[tuple[bool, ...], Checker] = {}
         if reason := self.why_not(job.reference):
-            raise NoReference(
+            raise Untimeable(
                 f"{job.reference.backend} cannot do this, and there would be no ratio: it {reason}"
             )
         *_, self._reference = self._best_form(job.reference)
@@ -107,6 +108,13 @@ class Bench:
         return Replay(launch, self._device), results[-1]
 
 
-def bench_bytes(job: Job, device: torch.device) -> int:
-    """GPU memory that a Bench needs."""
-    return workload_bytes(job.problem, device) + job.extra_bytes + 2 * l2_bytes(device)
+def why_too_big(job: Job, device: torch.device) -> str | None:
+    needed = workload_bytes(job.problem, device) + job.extra_bytes + 2 * l2_bytes(device)
+    free, _ = torch.cuda.mem_get_info(device)
+    if needed <= free:
+        return None
+    return (
+        f"{'x'.join(map(str, job.shape))} in {ALL_NAMES[job.dtype]} is too big: "
+        f"with its check it needs {needed / 2**30:,.1f} GiB, and the "
+        f"{torch.cuda.get_device_name(device)} has {free / 2**30:.1f} GiB free"
+    )

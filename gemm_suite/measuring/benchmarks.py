@@ -4,7 +4,7 @@ from typing import Any
 
 import pytest
 
-from gemm_suite.measuring.bench import NoReference
+from gemm_suite.measuring.bench import Untimeable
 from gemm_suite.measuring.cases import Case
 from gemm_suite.measuring.session import BenchmarkRun
 from gemm_suite.measuring.timing import GpuClock
@@ -61,7 +61,7 @@ def test_transpose(benchmark: Any, benchmark_run: BenchmarkRun, transpose_case: 
 def _check_and_time(benchmark: Any, run: BenchmarkRun, case: Case) -> None:
     try:
         bench = run.bench_for(case.job)
-    except NoReference as error:
+    except Untimeable as error:
         pytest.skip(str(error))
     if reason := bench.why_not(case.kernel):
         pytest.skip(reason)

@@ -4,38 +4,29 @@ import argparse
 from collections.abc import Callable, Sequence
 
 import pytest
-import torch
 
-from gemm_suite.triton_kernels.core.problem import ALL_NAMES
-
-from .bench import bench_bytes
 from .dtypes import parse_dtype
-from .jobs import Job
 from .shapes import SET_NAMES, parse_batch, parse_shapes, parse_sides, parse_sides_to_quantize
 
-SELECTORS = (
+SHAPE_OPTIONS = (
     "shape",
     "linear",
     "gated",
     "residual",
     "tf32",
     "fp8",
-    "scaling",
     "batched",
     "grouped",
     "quantize",
     "transpose",
-    "survey",
-    "dtype",
-    "layout",
-    "sustained",
 )
+SELECTORS = *SHAPE_OPTIONS, "scaling", "survey", "dtype", "layout", "sustained"
 SCALINGS = ("tensorwise", "tensorwise_fast", "rowwise", "rowwise_fast", "blockwise")
 
 
-def add_options(parser: pytest.Parser) -> None:
-    group = parser.getgroup("gemm-suite")
-    group.addoption(
+def add_options(add: Callable[..., object]) -> None:
+    """`add` takes the arguments of argparse's `add_argument`."""
+    add(
         "--shape",
         action="append",
         type=_explained(parse_shapes),
@@ -49,14 +40,14 @@ def add_options(parser: pytest.Parser) -> None:
         "--tf32": "`matmul` in TF32, against cuBLAS's",
         "--fp8": "`scaled_matmul`",
     }.items():
-        group.addoption(
+        add(
             flag,
             action="append",
             type=_explained(parse_shapes),
             metavar="MxNxK",
             help=f"The same, for {operation}. Repeatable.",
         )
-    group.addoption(
+    add(
         "--scaling",
         action="append",
         type=lambda text: text.strip().lower().replace("-", "_"),
@@ -68,44 +59,40 @@ def add_options(parser: pytest.Parser) -> None:
         ("--grouped", parse_batch, "GROUPSxROWSxNxK", "Log-normal groups for `grouped_matmul`"),
         ("--quantize", parse_sides_to_quantize, "ROWSxCOLUMNS", "A bf16 matrix for `quantize`"),
     ):
-        group.addoption(
+        add(
             flag,
             action="append",
             type=_explained(parse),
             metavar=metavar,
             help=f"{what}. Repeatable.",
         )
-    group.addoption(
+    add(
         "--transpose",
         action="append",
         type=_explained(parse_sides),
         metavar="ROWSxCOLUMNS",
         help="A matrix to transpose, or one number for a square. Repeatable.",
     )
-    group.addoption(
+    add(
         "--survey",
         action="store_true",
         help="Only the public functions, on every family of shapes.",
     )
-    group.addoption(
-        "--sustained", action="store_true", help="Time under sustained load, at the power cap."
-    )
-    group.addoption(
+    add("--sustained", action="store_true", help="Time under sustained load, at the power cap.")
+    add(
         "--dtype",
         action="append",
         type=_explained(parse_dtype),
-        help="bf16, fp16 or fp32. Repeatable. Default: bf16 and fp32.",
+        help="bf16, fp16 or fp32. Repeatable. Default: fp32, and bf16 or before sm_80 fp16.",
     )
-    group.addoption(
+    add(
         "--layout",
         action="append",
         choices=("nn", "nt", "tn", "tt"),
         help="Which of a and b is a transposed view: nt is x @ w.T. Repeatable. "
         "Default: nn for fp32, otherwise nt.",
     )
-    group.addoption(
-        "--gpu", metavar="INDEX|NAME", help="A GPU's index, or part of its name. Default: 0."
-    )
+    add("--gpu", metavar="INDEX|NAME", help="A GPU's index, or part of its name. Default: 0.")
 
 
 def find_gpu(wanted: str, names: Sequence[str]) -> int:
@@ -121,16 +108,6 @@ def find_gpu(wanted: str, names: Sequence[str]) -> int:
         fault = "matches several models" if matches else "matches no GPU"
         raise pytest.UsageError(f"--gpu {wanted!r} {fault}. There are: {found}")
     return matches[0]
-
-
-def require_room(job: Job, device: torch.device) -> None:
-    needed, (free, _) = bench_bytes(job, device), torch.cuda.mem_get_info(device)
-    if needed > free:
-        raise pytest.UsageError(
-            f"{'x'.join(map(str, job.shape))} in {ALL_NAMES[job.dtype]} is too big: "
-            f"with its check it needs {needed / 2**30:,.1f} GiB, and the "
-            f"{torch.cuda.get_device_name(device)} has {free / 2**30:.1f} GiB free"
-        )
 
 
 def _explained(parse: Callable[[str], object]) -> Callable[[str], object]:

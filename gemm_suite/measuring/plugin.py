@@ -30,7 +30,7 @@ _STOCK_STORAGE = "file://./.benchmarks"
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
-    add_options(parser)
+    add_options(parser.getgroup("gemm-suite").addoption)
 
 
 @pytest.hookimpl(tryfirst=True)  # pytest-benchmark reads its options in this hook too

@@ -26,10 +26,9 @@ from .jobs import (
     Tf32,
     Transposition,
 )
-from .options import SCALINGS, SELECTORS
+from .options import SCALINGS, SELECTORS, SHAPE_OPTIONS
 from .shapes import Shape, Shapes, parse_batch, parse_shapes
 
-_DEFAULT_DTYPES = (torch.bfloat16, torch.float32)
 _DEFAULT_TRANSPOSE = (8192, 8192)
 _DEFAULT_FUSED = {Linear: (8192, 3072, 768), Gated: (4096, 14336, 4096), Residual: (4096,) * 3}
 _DEFAULT_FP8 = (4096, 4096, 14336)  # deep, so that the error shows
@@ -39,25 +38,29 @@ _SURVEYED_BATCHES = "96x1024x1024x64 96x1024x64x1024 8x2048x2048x2048 1024x64x64
 _SURVEYED_EXPERTS = (8, 14336, 4096), (64, 1408, 2048), (128, 768, 2048)
 
 
-def selected_jobs(options: Namespace) -> dict[Job, list[str]]:
+def selected_jobs(options: Namespace, has_bf16: bool = True) -> dict[Job, list[str]]:
     """Each with the names of the families that it was asked for in."""
     jobs: dict[Job, list[str]] = {}
-    for family, job in _survey(options) if options.survey else _chosen(options):
+    half = torch.bfloat16 if has_bf16 else torch.float16
+    for family, job in (_survey if options.survey else _chosen)(options, half):
         families = jobs.setdefault(replace(job, sustained=True) if options.sustained else job, [])
         if family and family not in families:
             families.append(family)
     return jobs
 
 
-def _chosen(options: Namespace) -> Iterator[tuple[str, Job]]:
+def names_shapes(options: Namespace) -> bool:
+    return any(getattr(options, name) for name in SHAPE_OPTIONS)
+
+
+def _chosen(options: Namespace, half: torch.dtype) -> Iterator[tuple[str, Job]]:
     """If no shape is named, each operation's default ones."""
     fused = {Linear: options.linear, Gated: options.gated, Residual: options.residual}
     batches = {Batched: options.batched, Grouped: options.grouped}
-    others = options.shape, options.tf32, options.fp8, options.quantize, options.transpose
-    named = any((*others, *fused.values(), *batches.values()))
+    named = names_shapes(options)
     if options.scaling and not options.fp8:
         raise pytest.UsageError("--scaling needs --fp8, with a shape")
-    dtypes = options.dtype or _DEFAULT_DTYPES
+    dtypes = options.dtype or (half, torch.float32)
     for dtype in dtypes:
         for shapes in (options.shape or []) if named else _default_shapes(dtype):
             yield from _products(shapes, dtype, options.layout)
@@ -68,7 +71,7 @@ def _chosen(options: Namespace) -> Iterator[tuple[str, Job]]:
                 yield from ((name, kind(shape, dtype)) for shape, _ in members)
     for batch, given in batches.items():
         shapes_of_batches = (given or []) if named else [_DEFAULT_BATCHES[batch]]
-        for sizes, dtype in itertools.product(shapes_of_batches, options.dtype or [torch.bfloat16]):
+        for sizes, dtype in itertools.product(shapes_of_batches, options.dtype or [half]):
             if named or dtype == torch.bfloat16:
                 yield "", batch(sizes, dtype)
     for name, members in options.fp8 or []:
@@ -107,31 +110,38 @@ def _products(
             yield shapes.name, Product(shape, dtype, layout)
 
 
-def _survey(options: Namespace) -> Iterator[tuple[str, Job]]:
-    if others := [name for name in SELECTORS if name != "survey" and getattr(options, name)]:
+def _survey(options: Namespace, half: torch.dtype) -> Iterator[tuple[str, Job]]:
+    if others := [x for x in SELECTORS if x not in ("survey", "dtype") and getattr(options, x)]:
         raise pytest.UsageError(f"--survey chooses its own work, so it takes no --{others[0]}")
-    bf16, cube = torch.bfloat16, (4096, 4096, 4096)
-    yield from _products(parse_shapes("large"), bf16)
-    for _, job in _products(parse_shapes("large"), bf16):
+    for own in [dtype for dtype in options.dtype or () if dtype != torch.float32] or [half]:
+        for family, job in _families(own):
+            if not options.dtype or job.dtype in options.dtype:
+                yield family, job
+
+
+def _families(half: torch.dtype) -> Iterator[tuple[str, Job]]:
+    cube = 4096, 4096, 4096
+    yield from _products(parse_shapes("large"), half)
+    for _, job in _products(parse_shapes("large"), half):
         yield "sustained", replace(job, sustained=True)
-    for dtype, layout in ((bf16, "nn"), (bf16, "tn"), (torch.float16, "nt")):
+    for dtype, layout in ((half, "nn"), (half, "tn"), (torch.float16, "nt")):
         yield "layouts", Product(cube, dtype, layout)
     for name in ("medium", "small", "skinny", "ragged"):
-        yield from _products(parse_shapes(name), bf16)
+        yield from _products(parse_shapes(name), half)
     for shape in ((8192, 3072, 768), (4096, 16384, 4096)):
-        yield "fused", Linear(shape, bf16)
+        yield "fused", Linear(shape, half)
     for shape in ((16, 14336, 4096), (4096, 14336, 4096), (8192, 2048, 768)):
-        yield "gated", Gated(shape, bf16)
+        yield "gated", Gated(shape, half)
     for shape in (cube, (8192, 768, 3072)):
-        yield "residual", Residual(shape, bf16)
+        yield "residual", Residual(shape, half)
     yield "fp32", Product(cube, torch.float32, "nn")
     yield from (("tf32", Tf32(cube, torch.float32, layout)) for layout in ("nt", "nn", "tn"))
     for scaling, text in itertools.product(SCALINGS, _SURVEYED_FP8.split()):
         yield scaling, _scaled(parse_shapes(text).members[0][0], scaling)
-    yield from (("batched", Batched(parse_batch(x), bf16)) for x in _SURVEYED_BATCHES.split())
+    yield from (("batched", Batched(parse_batch(x), half)) for x in _SURVEYED_BATCHES.split())
     for (groups, n, k), rows in itertools.product(_SURVEYED_EXPERTS, (256, 16384)):
-        yield "grouped", Grouped((groups, rows, n, k), bf16)
+        yield "grouped", Grouped((groups, rows, n, k), half)
     for sides, layout in itertools.product(((4096, 4096), (8192, 7168)), QUANTIZING_BLOCKS):
         yield "quantizing", Quantizing(sides, layout)
     for name in ("models", "random"):
-        yield from _products(parse_shapes(name), bf16)
+        yield from _products(parse_shapes(name), half)

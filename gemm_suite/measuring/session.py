@@ -17,12 +17,11 @@ from gemm_suite.references.nvcc import build_all
 from gemm_suite.triton_kernels import releases
 from gemm_suite.triton_kernels.core.problem import describe_device
 
-from .bench import Bench
+from .bench import Bench, Untimeable, why_too_big
 from .cases import Case, cases
 from .environment import describe_machine
 from .jobs import Job
-from .options import require_room
-from .selection import selected_jobs
+from .selection import names_shapes, selected_jobs
 
 _STOCK_TABLE_OPTIONS = tuple(
     f"--benchmark-{name}"
@@ -35,9 +34,12 @@ class BenchmarkRun:
         options = config.option
         self._config = config
         self._device = torch.device("cuda", torch.cuda.current_device())
-        self._jobs = selected_jobs(options)
-        for job in self._jobs:
-            require_room(job, self._device)
+        self._jobs = selected_jobs(options, describe_device(self._device).capability >= 80)
+        self._too_big = {job: why for job in self._jobs if (why := why_too_big(job, self._device))}
+        for job, why in self._too_big.items():
+            # Typed by itself, it may be a slip. Others are skipped.
+            if names_shapes(options) and not self._jobs[job]:
+                raise pytest.UsageError(why)
 
         # Read now: after a kernel faults, the GPU answers nothing.
         self._machine = describe_machine(self._device)
@@ -69,6 +71,8 @@ class BenchmarkRun:
         return self
 
     def bench_for(self, job: Job) -> Bench:
+        if job in self._too_big:
+            raise Untimeable(self._too_big[job])
         if self._bench is None or self._bench.job != job:
             self._bench = None
             gc.collect()
@@ -117,12 +121,12 @@ class BenchmarkRun:
             return
         if self._baseline and not any(case.key in self._baseline.timings for case in selected):
             raise pytest.UsageError(
-                "no earlier run has any of the selected benchmarks: "
-                "run them once with --benchmark-only, then compare"
+                "no earlier run has any of the selected benchmarks: run them once without comparing"
             )
         device = describe_device(self._device)
+        fitting = (case for case in selected if case.job not in self._too_big)
         try:
-            build_all(build for case in selected for build in case.builds(device))
+            build_all(build for case in fitting for build in case.builds(device))
         except CompileError as error:
             raise pytest.UsageError(
                 f'{error}\n-k "not cutlass and not cute" runs the rest.'

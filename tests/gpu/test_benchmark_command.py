@@ -86,7 +86,7 @@ def test_an_interrupted_run_is_shown_but_not_saved(run, tmp_path):
 @pytest.mark.parametrize(
     ("argument", "message"),
     [
-        ("--benchmark-compare", "Run `pytest --benchmark-only` first"),
+        ("--benchmark-compare", "first, then compare"),
         ("--shape=400000", "400000x400000x400000 in fp32 is too big"),
         ("--gpu=abacus", "matches no GPU"),
     ],

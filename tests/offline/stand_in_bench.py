@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import torch
 import triton
 
-from gemm_suite.analysis.inspection.architectures import H100
-from gemm_suite.measuring import session
+from gemm_suite.analysis.inspection.architectures import ARCHITECTURES
+from gemm_suite.measuring import bench, session, workload
 from gemm_suite.measuring.bench import Trial
 from gemm_suite.measuring.timing import PairedTiming
 from gemm_suite.triton_kernels import releases
@@ -48,9 +48,12 @@ def pytest_addoption():
     published = json.loads(PUBLISHED_RUN.read_bytes())
     torch.cuda.is_available = lambda: True
     torch.cuda.current_device = lambda: 0
-    torch.cuda.synchronize = session.require_room = lambda *_: None
+    torch.cuda.synchronize = lambda *_: None
+    torch.cuda.mem_get_info = lambda _: (int(os.environ.get("FREE_GIB", 80)) << 30, 80 << 30)
+    torch.cuda.get_device_name = lambda _: published["machine_info"]["gpu"]["name"]
+    bench.l2_bytes = workload.l2_bytes = lambda _: 50 << 20
     session.describe_machine = lambda _: published["machine_info"]
-    session.describe_device = lambda _: H100
+    session.describe_device = lambda _: ARCHITECTURES[int(os.environ.get("SM", 90))].device
     session.Bench = Bench
     if release := os.environ.get("UNTESTED_TRITON"):
         triton.__version__ = release

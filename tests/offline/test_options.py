@@ -6,7 +6,7 @@ import torch
 
 import gemm_suite
 from gemm_suite.measuring.cases import cases
-from gemm_suite.measuring.options import SELECTORS, find_gpu
+from gemm_suite.measuring.options import SCALINGS, SELECTORS, find_gpu
 from gemm_suite.measuring.selection import selected_jobs
 from gemm_suite.measuring.shapes import (
     SET_NAMES,
@@ -158,5 +158,18 @@ def test_the_survey_times_a_shape_once_for_all_its_families():
     assert families[(8192, 8192, 8192), True] == ["sustained"]
     twice = jobs(shape=[parse_shapes("default"), parse_shapes("large")], dtype=[torch.half])
     assert next(iter(twice.values())) == ["default", "large"]
-    with pytest.raises(pytest.UsageError, match="takes no --dtype"):
-        jobs(survey=True, dtype=[torch.half])
+    with pytest.raises(pytest.UsageError, match="takes no --layout"):
+        jobs(survey=True, layout=["nn"])
+
+
+def test_the_survey_keeps_to_the_named_types():
+    def families(selected):
+        return {name for names in selected.values() for name in names}
+
+    whole, halves, singles = (
+        jobs(survey=True, dtype=x) for x in (None, [torch.half], [torch.float32])
+    )
+    assert {job.dtype for job in halves} == {torch.half}
+    assert families(singles) == {"fp32", "tf32"}
+    assert families(whole) - families(halves) == {"fp32", "tf32", "quantizing", *SCALINGS}
+    assert jobs(survey=True, dtype=[torch.float32, torch.half]) == halves | singles

@@ -26,9 +26,9 @@ assert "pytest" not in sys.modules
 print(gemm_suite.__file__, *binary.kernels)
 """
 
-INSPECT_A_STAGE = """
+COMMAND = """
 import sys, gemm_suite.cli
-sys.argv[1:] = ["inspect", "naive"]
+sys.argv[1:] = {}
 gemm_suite.cli.main()
 """
 
@@ -60,7 +60,11 @@ def test_the_wheel_compiles_kernels_by_itself(tmp_path, route):
     (entry_points,) = site.glob("*.dist-info/entry_points.txt")
     assert "gemm-suite = gemm_suite.cli:main" in entry_points.read_text()
     assert {"benchmarks.py", "calibrate.py", "prices.json"} <= {x.name for x in site.rglob("*")}
-    assert "FFMA" in python_in(site, INSPECT_A_STAGE)
+    assert "FFMA" in python_in(site, COMMAND.format(["inspect", "naive"]))
+    shutil.copytree(ROOT / "tests", site / "tests")
+    shutil.copytree(ROOT / "results", site / "results")  # the stand-in describes its GPU from them
+    bench = ["bench", "-p", "tests.offline.stand_in_bench", "--shape=8", "-k", "matmul-cuda"]
+    assert "Saved" in python_in(site, COMMAND.format(bench))
 
 
 def test_triton_kernels_import_when_copied_under_another_name(tmp_path):

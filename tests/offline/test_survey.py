@@ -60,3 +60,26 @@ def test_a_benchmark_is_found_by_its_name_under_any_path(survey):
     wanted = "bf16-32x32x32-nt-matmul-cuda"
     _, run = survey(f"tests/benchmarks/test_speed.py::test_gemm[{wanted}]")
     assert [key.id for key in run.keys] == [wanted]
+
+
+def test_what_does_not_fit_is_skipped_and_named(survey):
+    done, run = survey("-k", "small or ragged", FREE_GIB="4")
+    assert done.returncode == 0, done.stdout
+    assert {key.shape for key in run.untimed} == {(4096, 50257, 768)}
+    assert {x.outcome for x in run.untimed.values()} == {"skipped"}
+    assert (4095, 4097, 4093) in {key.shape for key in run.timings}
+    assert "4096x50257x768 in bf16 is too big" in done.stdout
+    assert cells(done.stdout, "ragged matmul") == ["1 of 2 not timed"] * 2
+
+
+@pytest.mark.parametrize(("shape", "status"), [("ragged", 0), ("4096x50257x768", 4)])
+def test_only_a_shape_typed_by_itself_is_refused_as_too_big(tmp_path, shape, status):
+    options = "-p", "tests.offline.stand_in_bench", f"--benchmark-storage={tmp_path}"
+    done = run_pytest(*options, f"--shape={shape}", "-k", "matmul-", FREE_GIB="4")
+    assert done.returncode == status, done.stdout
+    assert "has 4.0 GiB free" in " ".join(done.stdout.split())
+
+
+def test_a_gpu_without_bf16_is_surveyed_in_fp16(survey):
+    _, run = survey("-k", "small", SM="75")
+    assert {key.dtype for key in run.timings} == {"fp16"}
