@@ -12,6 +12,8 @@ from gemm_suite.registry.fp8 import QUANTIZED, results_in
 from gemm_suite.triton_kernels.core.problem import Problem
 from gemm_suite.triton_kernels.core.problem.fp8 import Block
 
+from .diagnosis import diagnose
+
 _BLOCK_ELEMENTS = 1 << 24
 _GUARD_BYTE = 0x5A
 _GUARD_ROWS = 256  # the tallest tile
@@ -110,7 +112,7 @@ class ProductChecker(Checker):
         a: torch.Tensor,
         b: torch.Tensor,
         out_dtype: torch.dtype,
-        finish: Finish = lambda sums, drift, rows: (sums, drift),
+        finish: Finish | None = None,
         rounds_twice: bool = False,
         in_tf32: bool = False,
         tensor_core_drift: float = 0.0,
@@ -118,6 +120,7 @@ class ProductChecker(Checker):
         shape = a.shape[0], b.shape[1] // (2 if finish is swiglu else 1)
         super().__init__(a.new_empty(shape, dtype=torch.float64), out_dtype)
         self._allowed = torch.empty_like(self._exact, dtype=torch.float32)
+        self._factors = () if finish or a.dtype == torch.float64 else (a, b)
         b = b.double()
         b_size = b.abs()
         # Each of the K fp32 additions errs by up to an ulp of a partial sum, which |a| @ |b|
@@ -132,7 +135,7 @@ class ProductChecker(Checker):
             sums, drift = block @ b, summing * (block.abs() @ b_size)
             if rounds_twice:
                 drift += out_type.eps / 2 * (sums.abs() + drift)
-            self._exact[rows], drift = finish(sums, drift, rows)
+            self._exact[rows], drift = finish(sums, drift, rows) if finish else (sums, drift)
             magnitude = (self._exact[rows].abs() + drift).clamp(min=out_type.smallest_normal)
             self._allowed[rows] = drift + out_type.eps / 2 * magnitude
 
@@ -141,23 +144,25 @@ class ProductChecker(Checker):
         """For products whose results lie one below the other, in a tensor of that shape."""
         whole, *others = parts = [cls(a, b, a.dtype) for a, b in pairs]
         whole._exact = torch.cat([x._exact for x in parts]).view(shape)
+        whole._factors = ()
         whole._allowed = torch.cat([whole._allowed, *(x._allowed for x in others)])
         return whole
 
     def compare(self, out: torch.Tensor) -> float:
-        out, squared_error = out.flatten(0, -2), 0.0
+        out, exact, squared_error = out.flatten(0, -2), self._exact.flatten(0, -2), 0.0
+        wrong = torch.empty_like(out, dtype=torch.bool)
         for rows in _row_blocks(*out.shape):
-            error = (out[rows].double() - self._exact.flatten(0, -2)[rows]).abs()
-            wrong = ~(error <= self._allowed[rows])  # written so that NaN is wrong
-            if wrong.any():
-                row, col = _first(wrong)
-                raise WrongResult(self._describe(out, rows.start + row, col))
+            error = (out[rows].double() - exact[rows]).abs()
+            wrong[rows] = ~(error <= self._allowed[rows])  # written so that NaN is wrong
             squared_error += float(error.square().sum())
-        return math.sqrt(squared_error) / (float(self._exact.norm()) or 1.0)
-
-    def _describe(self, out: torch.Tensor, row: int, col: int) -> str:
-        exact, allowed = float(self._exact.flatten(0, -2)[row, col]), float(self._allowed[row, col])
-        return f"{_found(out, row, col)}, and should be {exact:.7g} ± {allowed:.2g}"
+        if wrong.any():
+            first = _first(wrong)
+            raise WrongResult(
+                f"{_found(out, *first)}, and should be {exact[first]:.7g} ± "
+                f"{self._allowed[first]:.2g}. "
+                + diagnose(out, exact, self._allowed, wrong, self._factors)
+            )
+        return math.sqrt(squared_error) / (float(exact.norm()) or 1.0)
 
 
 def fp8_drift(k: int, promotes: bool) -> float:
@@ -172,7 +177,7 @@ def product_checker_bytes(problem: Problem) -> int:
     m, n, k = problem.c.batch * problem.m, problem.n, problem.k
     output = m * n * problem.c.dtype.itemsize + 2 * _guard_bytes(n, problem.c.dtype)
     temporaries = 6 * 8 * max(_BLOCK_ELEMENTS, n, k)
-    return (8 + 4) * m * n + 2 * 8 * k * n + output + temporaries
+    return (8 + 4 + 1) * m * n + 2 * 8 * k * n + output + temporaries
 
 
 def _first(wrong: torch.Tensor) -> tuple[int, int]:
