@@ -11,14 +11,17 @@ import gemm_suite
 from gemm_suite.analysis.inspection.architectures import DEVICES, H100
 from gemm_suite.analysis.inspection.compiling import compile_plan
 from gemm_suite.analysis.runs import PUBLIC_STAGES
+from gemm_suite.cuda.arguments import TensorMap
 from gemm_suite.cuda.errors import CompileError
 from gemm_suite.cuda.sources import CUDA_SRC
 from gemm_suite.registry.problems import example_of
 from gemm_suite.registry.stages import BEYOND, FUSED, GEMM_STAGES, STAGES, TRANSPOSES
 from gemm_suite.triton_kernels.core.plan.needs import in_any_layout
 from gemm_suite.triton_kernels.core.problem import Problem
+from gemm_suite.triton_kernels.include.tma import Descriptor
+from gemm_suite.triton_kernels.packed_launch import leaves_of
 from tests.marks import exhaustive, quick_among, quick_if
-from tests.routes import compile_for, fused, why_not
+from tests.routes import EVERY_ROUTE, compile_for, fused, plainest, why_not
 
 BACKENDS = ("cuda", "triton")
 QUICK = (
@@ -207,3 +210,16 @@ def test_twins_ask_the_same_of_their_operands_and_gpu(name):
     if name in ("warp_tiled", "pipelined"):  # `matmul` needs every layout from one of the two
         cuda, triton = in_any_layout(cuda), in_any_layout(triton)
     assert triton == cuda
+
+
+def test_only_hopper_gets_tensor_maps():
+    """Some drivers encode those of small tensors wrongly on Blackwell (Triton's PR 9235)."""
+    twins = (getattr(stage, backend) for stage in GEMM_STAGES.values() for backend in BACKENDS)
+    kernels = [*twins, *(route.kernel for route in EVERY_ROUTE.values())]
+    with_maps = set()
+    for kernel, device in itertools.product(kernels, DEVICES):
+        if not why_not(kernel, problem := plainest(kernel, kernel.dtypes[0]), device):
+            arguments = leaves_of(tuple(x.arguments) for x in kernel.plan(problem, device).calls())
+            if any(isinstance(x, TensorMap | Descriptor) for x in arguments):
+                with_maps.add(device)
+    assert with_maps == {H100}
