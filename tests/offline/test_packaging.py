@@ -42,7 +42,8 @@ print(callable(my_kernels.matmul), "gemm_suite" in sys.modules)
 
 
 def python_in(folder, code):
-    environment = os.environ | {"PYTHONPATH": str(folder), "GEMM_SUITE_CACHE": f"{folder}/cache"}
+    inherited = {name: value for name, value in os.environ.items() if "PYTEST" not in name}
+    environment = inherited | {"PYTHONPATH": str(folder), "GEMM_SUITE_CACHE": f"{folder}/cache"}
     command = [sys.executable, "-c", code]
     return subprocess.check_output(command, cwd=folder, env=environment, text=True).split()
 
