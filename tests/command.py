@@ -12,6 +12,11 @@ from gemm_suite.tuning.isolation import process_context
 from tests.files import ROOT
 
 
+def outside_pytest(**changes):
+    """This process's environment, without the test runner's variables."""
+    return {name: value for name, value in os.environ.items() if "PYTEST" not in name} | changes
+
+
 def run_pytest(*arguments, **environment):
     return _run(pytest.console_main, ROOT, ["-p", "no:cacheprovider", *arguments], environment)
 
@@ -22,11 +27,10 @@ def run_bench(folder, *arguments, **environment):
 
 def _run(program, folder, arguments, environment):
     """In a process of its own, which is spared importing torch."""
-    inherited = {name: value for name, value in os.environ.items() if "PYTEST" not in name}
     with tempfile.NamedTemporaryFile("w+", encoding="utf-8") as output:
-        command = list(map(str, arguments))
+        command, environment = list(map(str, arguments)), outside_pytest(**environment)
         process = process_context().Process(
-            target=_become, args=(program, folder, command, inherited | environment, output.name)
+            target=_become, args=(program, folder, command, environment, output.name)
         )
         process.start()
         process.join()

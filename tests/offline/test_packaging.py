@@ -1,6 +1,5 @@
 """The package works away from the checkout."""
 
-import os
 import shutil
 import subprocess
 import sys
@@ -8,6 +7,7 @@ import zipfile
 
 import pytest
 
+from tests.command import outside_pytest
 from tests.files import ROOT
 from tests.marks import exhaustive
 
@@ -42,8 +42,7 @@ print(callable(my_kernels.matmul), "gemm_suite" in sys.modules)
 
 
 def python_in(folder, code):
-    inherited = {name: value for name, value in os.environ.items() if "PYTEST" not in name}
-    environment = inherited | {"PYTHONPATH": str(folder), "GEMM_SUITE_CACHE": f"{folder}/cache"}
+    environment = outside_pytest(PYTHONPATH=str(folder), GEMM_SUITE_CACHE=f"{folder}/cache")
     command = [sys.executable, "-c", code]
     return subprocess.check_output(command, cwd=folder, env=environment, text=True).split()
 
