@@ -120,6 +120,7 @@ class ProductChecker(Checker):
         shape = a.shape[0], b.shape[1] // (2 if finish is swiglu else 1)
         super().__init__(a.new_empty(shape, dtype=torch.float64), out_dtype)
         self._allowed = torch.empty_like(self._exact, dtype=torch.float32)
+        # For the diagnosis. Those in fp64 are dequantized copies, too large to keep.
         self._factors = () if finish or a.dtype == torch.float64 else (a, b)
         b = b.double()
         b_size = b.abs()
