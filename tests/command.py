@@ -8,7 +8,7 @@ import tempfile
 import pytest
 
 from gemm_suite.cli import main
-from gemm_suite.tuning.isolation import process_context
+from gemm_suite.measuring.isolation import process_context
 from tests.files import ROOT
 
 

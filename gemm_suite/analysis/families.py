@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from .naming import TWINS
+from .naming import TWINS, USER
 from .runs import PUBLIC_STAGES, Key, Run
 
 
@@ -33,14 +33,31 @@ class Standing:
 
 def standings(run: Run) -> dict[str, dict[str, Standing]]:
     """By family and function, then by back end."""
+    return {
+        label: {twin: _standing(run, ids[twin]) for twin in TWINS}
+        for label, ids in _rows(_members(run)).items()
+        if USER not in ids
+    }
+
+
+def user_summaries(run: Run) -> Iterator[str]:
+    for label, ids in _rows(_members(run)).items():
+        if USER in ids:
+            own = _standing(run, ids[USER])
+            yield f"{label}: " + (
+                own.why_no_mean
+                or f"mean {own.mean:.3f}, worst {min(own.ratios):.3f}, losses {own.losses}"
+            )
+
+
+def _members(run: Run) -> Iterator[tuple[str, str]]:
+    return ((name, member) for name, members in run.families.items() for member in members)
+
+
+def _standing(run: Run, ids: Sequence[str]) -> Standing:
     ratios = {key.id: timing.ratio for key, timing in run.timings.items()}
-
-    def standing(ids: Sequence[str]) -> Standing:
-        timed = [ratios[member] for member in ids if member in ratios]
-        return Standing(timed, untimed=len(ids) - len(timed))
-
-    rows = _rows((name, member) for name, members in run.families.items() for member in members)
-    return {label: {twin: standing(ids[twin]) for twin in TWINS} for label, ids in rows.items()}
+    timed = [ratios[member] for member in ids if member in ratios]
+    return Standing(timed, untimed=len(ids) - len(timed))
 
 
 def format_listing(run: Run, keys: Sequence[Key]) -> Iterator[str]:
@@ -75,7 +92,7 @@ def _rows(named_ids: Iterable[tuple[str, str]]) -> dict[str, dict[str, list[str]
     rows: defaultdict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for name, member in named_ids:
         _, stage, backend = member.rsplit("-", 2)
-        if stage in PUBLIC_STAGES:
+        if stage in PUBLIC_STAGES or backend == USER:
             rows[f"{name} {stage}"][backend].append(member)
     return rows
 

@@ -7,12 +7,15 @@ from collections.abc import Collection, Iterable, Iterator
 from .runs import Key, Run
 
 TWINS = ("cuda", "triton")
+USER = "user"
+"""The back end of a row from `--kernel`."""
 BACKEND_NAMES = {
     "cuda": "CUDA",
     "triton": "Triton",
     "cublas": "cuBLAS",
     "cutlass": "CUTLASS",
     "cute": "CuTe",
+    USER: "yours",
 }
 _FORMS = {
     "nn": "a @ b",
@@ -55,6 +58,8 @@ def title(key: Key) -> str:
 
 
 def label(key: Key) -> str:
+    if key.backend == USER:
+        return key.stage
     backend = BACKEND_NAMES.get(key.backend, key.backend)
     return backend if key.stage == "default" else f"{backend} {key.stage}"
 
@@ -72,6 +77,12 @@ def by_problem(keys: Iterable[Key]) -> Iterable[list[Key]]:
     for key in keys:
         problems[key.problem].append(key)
     return problems.values()
+
+
+def places(run: Run, keys: Iterable[Key]) -> Iterator[str]:
+    for key in keys:
+        if (timing := run.timings.get(key)) and timing.place:
+            yield f"{label(key)} ({timing.ratio:.3f}) falls {timing.place}."
 
 
 def twin_notes(run: Run) -> Iterator[str]:

@@ -89,6 +89,8 @@ class Timing:
     error: float
     config: str
     note: str
+    place: str = ""
+    """Of a user's kernel, among the lessons."""
 
 
 @dataclass(frozen=True)
@@ -191,6 +193,7 @@ def _timing(benchmark: Mapping[str, Any]) -> Timing:
         error=float(figures["error"]),
         config=as_text(figures["config"]),
         note=as_text(figures["note"]),
+        place=as_text(figures.get("place", "")),
     )
 
 

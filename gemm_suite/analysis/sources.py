@@ -21,8 +21,8 @@ def kernel_sources_digest() -> str:
 
 def lines_of_code(path: Path) -> int:
     """Without blank lines, comments and docstrings."""
-    code = ""
-    for kind, text in get_lexer_for_filename(path.name).get_tokens(path.read_text("utf-8")):
+    code, lexer = "", get_lexer_for_filename(path.name.lower())
+    for kind, text in lexer.get_tokens(path.read_text("utf-8")):
         is_prose = kind in (Comment.Single, Comment.Multiline, String.Doc)
         code += "\n" * text.count("\n") if is_prose else text
     return sum(bool(line.strip()) for line in code.splitlines())

@@ -3,7 +3,8 @@
 import json
 import re
 import secrets
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -68,6 +69,12 @@ class RunStore:
             fault = f"There is no earlier run on the {self._gpu_name} in {self._folder}."
             raise LookupError("\n".join([*baseline.warnings, fault, advice]))
         return baseline
+
+    def runs(self) -> Iterator[Run]:
+        """Those that can be read, the published one first and the latest last."""
+        for path in (self._folder / _PUBLISHED, *self._own_runs()):
+            with suppress(UnreadableRun):
+                yield self._load(path)
 
     def _own_runs(self) -> list[Path]:
         """Oldest first."""

@@ -4,8 +4,8 @@ import textwrap
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
-from .families import format_families, format_listing
-from .naming import BACKEND_NAMES, TWINS, by_problem, duration, label, title, twin_notes
+from .families import format_families, format_listing, user_summaries
+from .naming import BACKEND_NAMES, TWINS, by_problem, duration, label, places, title, twin_notes
 from .peak import peak_flops
 from .runs import PUBLIC_STAGES, Key, Run
 from .store import Baseline
@@ -36,7 +36,9 @@ def format_run(run: Run) -> list[str]:
             keys, header, lambda key: _figures(run, key), lambda key: _reference_remark(run, key)
         )
         lines += _reasons(run, keys)
-    return [*lines, *format_listing(run, listed), *format_families(run)]
+        lines += (line for place in places(run, keys) for line in _wrap(place))
+    users = (line for summary in user_summaries(run) for line in _wrap(summary))
+    return [*lines, *format_listing(run, listed), *format_families(run), *users]
 
 
 def format_changes(run: Run, baseline: Baseline) -> list[str]:
@@ -87,7 +89,11 @@ def _table(
     if twins and references:
         yield rule
     for key in references:
-        yield _row(label(key), cell(key), f" {remark(key)}"[:_SIDE_WIDTH])
+        name = label(key)
+        if len(name) > _LABEL_WIDTH:
+            yield name
+            name = ""
+        yield _row(name, cell(key), f" {remark(key)}"[:_SIDE_WIDTH])
 
 
 def _row(name: str, left: str, right: str) -> str:

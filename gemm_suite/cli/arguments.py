@@ -5,12 +5,18 @@ from typing import Annotated
 import torch
 import typer
 
+from gemm_suite.analysis.inspection.subjects import find_stage
+from gemm_suite.analysis.inspection.user_kernel import UserKernel
 from gemm_suite.measuring.dtypes import parse_dtype
 from gemm_suite.measuring.shapes import parse_shapes, parse_sides
 
 StageArgument = Annotated[
-    str,
+    str | None,
     typer.Argument(help="A stage's name, such as multistage, or matmul for the library's kernel."),
+]
+KernelOption = Annotated[
+    str | None,
+    typer.Option(help="In place of STAGE, your own: FILE.cu:STAGE or FILE.py:FUNCTION."),
 ]
 DtypeOption = Annotated[
     str | None, typer.Option(help="bf16, fp16 or fp32. By default, the stage's first.")
@@ -19,6 +25,15 @@ ShapeOption = Annotated[str, typer.Option(help="MxNxK, or one number for a cube.
 TransposeOption = Annotated[
     bool, typer.Option("--transpose", help="STAGE is a transpose, and the shape ROWSxCOLUMNS.")
 ]
+
+
+def stage_or_kernel(stage: str | None, kernel: str | None, transpose: bool) -> str | UserKernel:
+    if (stage is None) == (kernel is None):
+        raise ValueError("give either a stage or --kernel")
+    if stage is None or ":" in stage:
+        return UserKernel.parse(stage or kernel or "", transpose)
+    find_stage(stage, transpose)
+    return stage
 
 
 def chosen_dtype(text: str | None) -> torch.dtype | None:

@@ -9,11 +9,11 @@ import typer
 
 from gemm_suite.analysis.sweep import prediction
 from gemm_suite.files import write_atomically
+from gemm_suite.measuring.isolation import CannotStart
 from gemm_suite.triton_kernels.core.problem import describe_device
 from gemm_suite.triton_kernels.core.select import model
 from gemm_suite.tuning import samples, short_sweeps
 from gemm_suite.tuning.fit import Observation, fit, held_out_score
-from gemm_suite.tuning.isolation import CannotStart
 from gemm_suite.tuning.measure import measure, random_problems, worth_timing
 from gemm_suite.tuning.tasks import GPU
 

@@ -1,6 +1,7 @@
 """`gemm-suite inspect`."""
 
 import enum
+import functools
 import re
 from typing import Annotated
 
@@ -14,16 +15,20 @@ from gemm_suite.analysis.inspection.twins import (
     Inspection,
     Twin,
     inspect_stage,
+    inspect_user_kernel,
 )
-from gemm_suite.analysis.naming import BACKEND_NAMES
+from gemm_suite.analysis.inspection.user_kernel import UserKernel
+from gemm_suite.analysis.naming import BACKEND_NAMES, USER
 
 from .arguments import (
     DtypeOption,
+    KernelOption,
     ShapeOption,
     StageArgument,
     TransposeOption,
     chosen_dtype,
     parse_sizes,
+    stage_or_kernel,
 )
 from .terminal import fail, print_side_by_side, warn
 
@@ -36,7 +41,8 @@ class Listing(enum.StrEnum):
 
 
 def inspect(
-    stage: StageArgument,
+    stage: StageArgument = None,
+    kernel: KernelOption = None,
     arch: Annotated[str, typer.Option(help=f"One of {_ARCHITECTURE_NAMES}.")] = "sm_90",
     dtype: DtypeOption = None,
     shape: ShapeOption = "4096",
@@ -47,16 +53,12 @@ def inspect(
 ) -> None:
     """Show a stage's registers, occupancy and instructions. Needs no GPU."""
     try:
-        architecture = _architecture(arch)
-        inspection = inspect_stage(
-            stage,
-            architecture,
-            transpose=transpose,
-            dtype=chosen_dtype(dtype),
-            shape=parse_sizes(shape, transpose),
-        )
+        architecture, chosen = _architecture(arch), stage_or_kernel(stage, kernel, transpose)
+        inspection = inspection_of(chosen, architecture, dtype, shape, transpose)
     except ValueError as error:
         fail(str(error))
+    if isinstance(chosen, UserKernel) and USER not in inspection.twins:
+        fail(f"{chosen.name} is no copy of a lesson, so it compiles only as it runs: try `profile`")
     twins = {BACKEND_NAMES[name]: twin for name, twin in usable_twins(inspection).items()}
     if show is None:
         _print_table(inspection, twins, architecture)
@@ -66,12 +68,28 @@ def inspect(
             typer.echo(f"// ==== {name} ====\n{code}")
 
 
+def inspection_of(
+    chosen: str | UserKernel,
+    architecture: Architecture,
+    dtype: str | None,
+    shape: str,
+    transpose: bool,
+) -> Inspection:
+    element, shape_for = chosen_dtype(dtype), functools.partial(parse_sizes, shape)
+    if isinstance(chosen, UserKernel):
+        return inspect_user_kernel(chosen, architecture, element, shape_for)
+    sizes = shape_for(transpose)
+    return inspect_stage(chosen, architecture, transpose=transpose, dtype=element, shape=sizes)
+
+
 def usable_twins(inspection: Inspection) -> dict[str, Twin]:
     """By back end. It says why any other is left out."""
     twins = {}
     for backend, twin in inspection.twins.items():
         if isinstance(twin, Twin):
             twins[backend] = twin
+        elif backend == USER:
+            fail(f"your kernel {twin}")
         else:
             warn(f"{BACKEND_NAMES[backend]}'s {inspection.name} {twin}")
     if not twins:
@@ -92,7 +110,8 @@ def _print_table(
     typer.echo(f"{inspection.name} on {architecture.device.arch}: {inspection.subject.title}")
     print_side_by_side({name: _cells(twin) for name, twin in twins.items()})
     typer.echo("Instructions are counted as they stand in the SASS, not as often as they run.")
-    if (stage := inspection.subject.stage) and stage.triton_note:
+    stage = inspection.subject.stage
+    if stage and stage.triton_note and "triton" in inspection.twins:
         typer.echo(f"Triton: {stage.triton_note}")
 
 

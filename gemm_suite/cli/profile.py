@@ -8,37 +8,37 @@ import typer
 
 from gemm_suite.analysis.counters import FIGURES, Counters
 from gemm_suite.analysis.inspection.architectures import architecture_of
-from gemm_suite.analysis.inspection.subjects import find_stage
-from gemm_suite.analysis.inspection.twins import Twin, inspect_stage
-from gemm_suite.analysis.naming import BACKEND_NAMES
+from gemm_suite.analysis.inspection.twins import Twin
+from gemm_suite.analysis.inspection.user_kernel import UserKernel
+from gemm_suite.analysis.naming import BACKEND_NAMES, USER
 from gemm_suite.measuring.profiling import target
 from gemm_suite.measuring.profiling.ncu import ProfileError, find_ncu, run_ncu
 from gemm_suite.triton_kernels.core.problem import describe_device
 
 from .arguments import (
     DtypeOption,
+    KernelOption,
     ShapeOption,
     StageArgument,
     TransposeOption,
-    chosen_dtype,
-    parse_sizes,
+    stage_or_kernel,
 )
-from .inspect import usable_twins
+from .inspect import inspection_of, usable_twins
 from .terminal import fail, print_side_by_side, with_progress
 
 _TOP_STALLS = 3
 
 
 def profile(
-    stage: StageArgument,
+    stage: StageArgument = None,
+    kernel: KernelOption = None,
     dtype: DtypeOption = None,
     shape: ShapeOption = "4096",
     transpose: TransposeOption = False,
 ) -> None:
     """Compare the counters of a stage's twins. Needs a GPU and ncu."""
     try:
-        find_stage(stage, transpose)
-        element, sizes = chosen_dtype(dtype), parse_sizes(shape, transpose)
+        chosen = stage_or_kernel(stage, kernel, transpose)
         find_ncu()
     except (ProfileError, ValueError) as error:
         fail(str(error))
@@ -47,32 +47,36 @@ def profile(
 
     architecture = architecture_of(describe_device(torch.device("cuda", 0)))
     try:
-        inspection = inspect_stage(
-            stage, architecture, transpose=transpose, dtype=element, shape=sizes
-        )
+        inspection = inspection_of(chosen, architecture, dtype, shape, transpose)
     except ValueError as error:
         fail(str(error))
     twins, columns = usable_twins(inspection), {}
-    for backend in with_progress(list(twins), "Checking and profiling"):
+    backends = dict.fromkeys([USER] * isinstance(chosen, UserKernel) + list(twins))
+    for backend in with_progress(list(backends), "Checking and profiling"):
         try:
-            launches = run_ncu(target.command(backend, inspection.subject))
-            columns[BACKEND_NAMES[backend]] = _cells(twins[backend], launches)
+            which = str(chosen) if backend == USER else backend
+            launches = run_ncu(target.command(which, inspection.subject))
+            columns[BACKEND_NAMES[backend]] = _cells(twins.get(backend), launches)
         except ProfileError as error:
             fail(str(error))
-    typer.echo(f"{stage} on the {torch.cuda.get_device_name(0)}: {inspection.subject.title}")
+    gpu = torch.cuda.get_device_name(0)
+    typer.echo(f"{inspection.name} on the {gpu}: {inspection.subject.title}")
     print_side_by_side(columns)
     typer.echo("One launch on an empty cache. For times, use the benchmark.")
 
 
-def _cells(twin: Twin, launches: Sequence[Counters]) -> dict[str, str]:
-    main = next((launch for launch in launches if launch.kernel == twin.compiled.name), None)
+def _cells(twin: Twin | None, launches: Sequence[Counters]) -> dict[str, str]:
+    """Without a twin, they are those of the longest launch."""
+    longest = max(launches, key=lambda launch: launch.figure("time, µs") or 0)
+    name = twin.compiled.name if twin else longest.kernel
+    main = next((launch for launch in launches if launch.kernel == name), None) if twin else longest
     if main is None:
         seen = ", ".join(launch.kernel for launch in launches)
-        raise ProfileError(f"ncu did not see {twin.compiled.name}, only {seen}")
+        raise ProfileError(f"ncu did not see {name}, only {seen}")
     stalls = itertools.islice(main.stalls().items(), _TOP_STALLS)
     others = (f"{x.kernel}, {_figure(x, 'time, µs')} µs" for x in launches if x is not main)
     return {
-        "config": twin.config,
+        "config": twin.config if twin else name,
         **{name: _figure(main, name) for name in FIGURES},
         "top stalls": "\n".join(f"{reason} {share:.0%}" for reason, share in stalls),
         "other launches": "\n".join(others) or "none",

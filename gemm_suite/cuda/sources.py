@@ -29,16 +29,17 @@ class Source:
 
     @classmethod
     def read(cls, file: str | Path, root: Path = CUDA_SRC) -> Self:
-        """The file and all it includes with quotes, from `root` or from `root/include`."""
-        text = (root / file).read_text(encoding="utf-8")
+        """The file and all it includes with quotes, from beside it, `root` or `root/include`."""
+        text = (root / file).read_text(encoding="utf-8-sig")
+        folders = (root / file).parent, root, root / "include"
         headers: dict[str, str] = {}
         pending = _QUOTED_INCLUDE.findall(text)
         while pending:
             name = pending.pop()
-            path = root / name if (root / name).exists() else root / "include" / name
+            path = next((x / name for x in folders if (x / name).exists()), None)
             # A missing header is left for the compiler, which reports the line.
-            if name not in headers and path.exists():
-                headers[name] = path.read_text(encoding="utf-8")
+            if name not in headers and path:
+                headers[name] = path.read_text(encoding="utf-8-sig")
                 pending += _QUOTED_INCLUDE.findall(headers[name])
         return cls(Path(file).name, text, headers)
 

@@ -20,7 +20,14 @@ from .workload import Workload, l2_bytes, workload_bytes
 
 
 class Untimeable(ValueError):
-    """The job does not fit the GPU, or its reference refuses it."""
+    """The job does not fit the GPU, or the kernel or its reference refuses it."""
+
+
+@dataclass(frozen=True)
+class Measurement:
+    seconds: list[float]
+    """Per launch, in each sample."""
+    figures: dict[str, object]
 
 
 @dataclass(frozen=True)
@@ -31,6 +38,10 @@ class Trial:
     error: float
     replay: Replay
     timing: PairedTiming
+
+    def measure(self, min_rounds: int) -> Measurement:
+        seconds = [self.timing.sample() for _ in range(self.timing.rounds(min_rounds))]
+        return Measurement(seconds, self.figures())
 
     def figures(self) -> dict[str, object]:
         low, ratio, high = statistics.quantiles(self.timing.ratios, n=4, method="inclusive")

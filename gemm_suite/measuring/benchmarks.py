@@ -1,5 +1,6 @@
 """The benchmark. The plugin supplies a case for each contender on each selected problem."""
 
+import itertools
 from typing import Any
 
 import pytest
@@ -8,6 +9,7 @@ from gemm_suite.measuring.bench import Untimeable
 from gemm_suite.measuring.cases import Case
 from gemm_suite.measuring.session import BenchmarkRun
 from gemm_suite.measuring.timing import GpuClock
+from gemm_suite.measuring.user.worker import KernelFailed
 
 CLOCK = GpuClock()
 
@@ -60,17 +62,16 @@ def test_transpose(benchmark: Any, benchmark_run: BenchmarkRun, transpose_case: 
 
 def _check_and_time(benchmark: Any, run: BenchmarkRun, case: Case) -> None:
     try:
-        bench = run.bench_for(case.job)
+        measurement = run.measure(case)
     except Untimeable as error:
         pytest.skip(str(error))
-    if reason := bench.why_not(case.kernel):
-        pytest.skip(reason)
-    trial = bench.prepare(case.kernel)
+    except KernelFailed as error:
+        raise pytest.fail.Exception(str(error), pytrace=False) from None
 
     benchmark.group, benchmark.params = case.key.problem, vars(case.key)
-    rounds = trial.timing.rounds(run.min_rounds)
-    benchmark.pedantic(lambda: CLOCK.advance(trial.timing.sample()), rounds=rounds)
-    benchmark.extra_info.update(trial.figures(), note=case.kernel.note)
+    samples = itertools.cycle(measurement.seconds)  # a profiler calls once more
+    benchmark.pedantic(lambda: CLOCK.advance(next(samples)), rounds=len(measurement.seconds))
+    benchmark.extra_info.update(measurement.figures, note=case.kernel.note)
 
     if regressions := run.regressions(case, benchmark.stats):
         pytest.fail("; ".join(regressions), pytrace=False)

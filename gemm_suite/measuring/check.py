@@ -27,6 +27,20 @@ class WrongResult(AssertionError):
     """A kernel failed its check."""
 
 
+class GuardBands:
+    """`inside` starts as bytes that are NaN in every float type."""
+
+    def __init__(self, size: int, guard: int, device: torch.device) -> None:
+        memory = torch.full((size + 2 * guard,), _GUARD_BYTE, dtype=torch.uint8, device=device)
+        self.inside = memory[guard:-guard].fill_(0xFF)
+        self._bands = {"before": memory[:guard], "after": memory[-guard:]}
+
+    def require_intact(self, what: str) -> None:
+        for side, band in self._bands.items():
+            if (band != _GUARD_BYTE).any():
+                raise WrongResult(f"wrote into the guard band {side} {what}")
+
+
 class Checker(ABC):
     def __init__(self, expected: torch.Tensor, out_dtype: torch.dtype) -> None:
         self._exact, self._out_dtype = expected, out_dtype
@@ -41,17 +55,13 @@ class Checker(ABC):
         A launch error or an asynchronous one propagates as it is.
         """
         shape, dtype = self._exact.shape, self._out_dtype
-        guard = _guard_bytes(shape[-1], dtype)
-        memory = self._exact.new_full(
-            (shape.numel() * dtype.itemsize + 2 * guard,), _GUARD_BYTE, dtype=torch.uint8
-        )
-        out = memory[guard:-guard].view(dtype).view(shape).fill_(math.nan)
+        size, guard = shape.numel() * dtype.itemsize, guard_bytes(shape[-1], dtype)
+        bands = GuardBands(size, guard, self._exact.device)
+        out = bands.inside.view(dtype).view(shape)
         compute_into(out)
         if out.is_cuda:
             torch.cuda.synchronize(out.device)
-        for side, band in (("before", memory[:guard]), ("after", memory[-guard:])):
-            if (band != _GUARD_BYTE).any():
-                raise WrongResult(f"wrote into the guard band {side} the output")
+        bands.require_intact("the output")
         return self.compare(out)
 
 
@@ -176,7 +186,7 @@ def fp8_drift(k: int, promotes: bool) -> float:
 def product_checker_bytes(problem: Problem) -> int:
     """At least what a ProductChecker for this problem allocates at its peak."""
     m, n, k = problem.c.batch * problem.m, problem.n, problem.k
-    output = m * n * problem.c.dtype.itemsize + 2 * _guard_bytes(n, problem.c.dtype)
+    output = m * n * problem.c.dtype.itemsize + 2 * guard_bytes(n, problem.c.dtype)
     temporaries = 6 * 8 * max(_BLOCK_ELEMENTS, n, k)
     return (8 + 4 + 1) * m * n + 2 * 8 * k * n + output + temporaries
 
@@ -191,7 +201,7 @@ def _found(out: torch.Tensor, row: int, col: int) -> str:
     return f"element ({row}, {col}) is {found}"
 
 
-def _guard_bytes(n: int, dtype: torch.dtype) -> int:
+def guard_bytes(n: int, dtype: torch.dtype) -> int:
     return _GUARD_ROWS * min(n, 1 << 16) * dtype.itemsize
 
 

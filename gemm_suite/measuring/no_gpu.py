@@ -7,11 +7,17 @@ from gemm_suite.analysis.sources import kernel_sources_digest
 from gemm_suite.analysis.store import published_runs
 from gemm_suite.analysis.table import format_run
 
+from .user.entries import named_kernels
+
 
 class NoGpu:
     def __init__(self, config: pytest.Config) -> None:
         if config.option.benchmark_compare_fail:
             raise pytest.UsageError("--benchmark-compare-fail needs a CUDA GPU, and none was found")
+        if named_kernels(config.option):
+            raise pytest.UsageError(
+                "--kernel needs a CUDA GPU, and none was found. `gemm-suite inspect` needs none."
+            )
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection(self, session: pytest.Session) -> bool:

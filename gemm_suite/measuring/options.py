@@ -1,6 +1,7 @@
 """The command-line options that select the work."""
 
 import argparse
+import math
 from collections.abc import Callable, Sequence
 
 import pytest
@@ -20,7 +21,7 @@ SHAPE_OPTIONS = (
     "quantize",
     "transpose",
 )
-SELECTORS = *SHAPE_OPTIONS, "scaling", "survey", "dtype", "layout", "sustained"
+SELECTORS = *SHAPE_OPTIONS, "scaling", "survey", "dtype", "layout", "sustained", "kernel"
 SCALINGS = ("tensorwise", "tensorwise_fast", "rowwise", "rowwise_fast", "blockwise")
 
 
@@ -92,6 +93,20 @@ def add_options(add: Callable[..., object]) -> None:
         help="Which of a and b is a transposed view: nt is x @ w.T. Repeatable. "
         "Default: nn for fp32, otherwise nt.",
     )
+    add(
+        "--kernel",
+        action="append",
+        metavar="FILE.py:FUNCTION|FILE.cu:STAGE",
+        help="Your own kernel: a function of a and b, or a file that is launched as that stage is. "
+        "Only it and the rows to compare it with run. Repeatable.",
+    )
+    add(
+        "--kernel-timeout",
+        type=_explained(_parse_seconds),
+        default=60.0,
+        metavar="SECONDS",
+        help="For importing your kernel, and for each of its rows. Default: 60.",
+    )
     add("--gpu", metavar="INDEX|NAME", help="A GPU's index, or part of its name. Default: 0.")
 
 
@@ -108,6 +123,12 @@ def find_gpu(wanted: str, names: Sequence[str]) -> int:
         fault = "matches several models" if matches else "matches no GPU"
         raise pytest.UsageError(f"--gpu {wanted!r} {fault}. There are: {found}")
     return matches[0]
+
+
+def _parse_seconds(text: str) -> float:
+    if not 0 < (seconds := float(text.strip().removesuffix("s"))) < math.inf:
+        raise ValueError(f"{text!r} is not a positive number of seconds")
+    return seconds
 
 
 def _explained(parse: Callable[[str], object]) -> Callable[[str], object]:

@@ -111,7 +111,8 @@ def _products(
 
 
 def _survey(options: Namespace, half: torch.dtype) -> Iterator[tuple[str, Job]]:
-    if others := [x for x in SELECTORS if x not in ("survey", "dtype") and getattr(options, x)]:
+    taken = "survey", "dtype", "kernel"
+    if others := [x for x in SELECTORS if x not in taken and getattr(options, x)]:
         raise pytest.UsageError(f"--survey chooses its own work, so it takes no --{others[0]}")
     for own in [dtype for dtype in options.dtype or () if dtype != torch.float32] or [half]:
         for family, job in _families(own):

@@ -1,14 +1,16 @@
 """The hooks of a benchmark run on a GPU: prepare, record, save, and print the tables last."""
 
 import gc
-from collections.abc import Generator
+from collections.abc import Generator, Iterable, Iterator
 from pathlib import Path
 from typing import Any, cast
 
 import pytest
 import torch
+import triton
 
-from gemm_suite.analysis.runs import FORMAT_VERSION, PUBLIC_STAGES, UnreadableRun, parse_run
+from gemm_suite.analysis.naming import USER
+from gemm_suite.analysis.runs import FORMAT_VERSION, PUBLIC_STAGES, Run, UnreadableRun, parse_run
 from gemm_suite.analysis.sources import kernel_sources_digest
 from gemm_suite.analysis.store import Baseline, RunStore
 from gemm_suite.analysis.table import format_changes, format_run
@@ -17,11 +19,12 @@ from gemm_suite.references.nvcc import build_all
 from gemm_suite.triton_kernels import releases
 from gemm_suite.triton_kernels.core.problem import describe_device
 
-from .bench import Bench, Untimeable, why_too_big
+from .bench import Bench, Measurement, Untimeable, why_too_big
 from .cases import Case, cases
 from .environment import describe_machine
 from .jobs import Job
 from .selection import names_shapes, selected_jobs
+from .user.guests import Guests
 
 _STOCK_TABLE_OPTIONS = tuple(
     f"--benchmark-{name}"
@@ -34,23 +37,29 @@ class BenchmarkRun:
         options = config.option
         self._config = config
         self._device = torch.device("cuda", torch.cuda.current_device())
-        self._jobs = selected_jobs(options, describe_device(self._device).capability >= 80)
-        self._too_big = {job: why for job in self._jobs if (why := why_too_big(job, self._device))}
-        for job, why in self._too_big.items():
-            # Typed by itself, it may be a slip. Others are skipped.
-            if names_shapes(options) and not self._jobs[job]:
-                raise pytest.UsageError(why)
-
         # Read now: after a kernel faults, the GPU answers nothing.
         self._machine = describe_machine(self._device)
         self._sources = kernel_sources_digest()
         self._store = RunStore(_storage_folder(config), self._machine["gpu"]["name"])
-        self._label, self.min_rounds = options.benchmark_save, options.benchmark_min_rounds
+        self._label, self._min_rounds = options.benchmark_save, options.benchmark_min_rounds
         self._limits = options.benchmark_compare_fail or []
         self._baseline = self._load_baseline(options.benchmark_compare or bool(self._limits))
         # pytest-benchmark's own table is far wider than a terminal: show it only on request.
         if not any(str(a).startswith(_STOCK_TABLE_OPTIONS) for a in config.invocation_params.args):
             options.benchmark_quiet = True
+
+        self._guests, device = None, describe_device(self._device)
+        if options.kernel:
+            self._guests = Guests(options, self._device, self._runs_of_these_kernels())
+            config.add_cleanup(self._guests.close)
+            self._jobs = self._guests.choose_jobs(options, device)
+        else:
+            self._jobs = selected_jobs(options, device.capability >= 80)
+        self._too_big = {job: why for job in self._jobs if (why := why_too_big(job, self._device))}
+        for job, why in self._too_big.items():
+            # Typed by itself, it may be a slip. Others are skipped.
+            if names_shapes(options) and not self._jobs[job]:
+                raise pytest.UsageError(why)
 
         self._bench: Bench | None = None
         self._order: list[str] = []
@@ -66,19 +75,31 @@ class BenchmarkRun:
         except (LookupError, UnreadableRun) as error:
             raise pytest.UsageError(str(error)) from error
 
+    def _runs_of_these_kernels(self) -> Iterator[Run]:
+        for run in self._store.runs():
+            if (run.kernel_sources, run.versions.get("triton")) == (
+                self._sources,
+                triton.__version__,
+            ):
+                yield run
+
     @pytest.fixture
     def benchmark_run(self) -> "BenchmarkRun":
         return self
 
-    def bench_for(self, job: Job) -> Bench:
-        if job in self._too_big:
-            raise Untimeable(self._too_big[job])
-        if self._bench is None or self._bench.job != job:
+    def measure(self, case: Case) -> Measurement:
+        if case.job in self._too_big:
+            raise Untimeable(self._too_big[case.job])
+        if self._bench and self._bench.job != case.job:
             self._bench = None
             gc.collect()
             torch.cuda.empty_cache()
-            self._bench = Bench(job, self._device)
-        return self._bench
+        if self._guests and case.kernel.backend == USER:
+            return self._guests.measure(case, self._min_rounds)
+        self._bench = self._bench or Bench(case.job, self._device)
+        if reason := self._bench.why_not(case.kernel):
+            raise Untimeable(reason)
+        return self._bench.prepare(case.kernel).measure(self._min_rounds)
 
     def regressions(self, case: Case, stats: Any) -> list[str]:
         """How `stats` breaks the limits of --benchmark-compare-fail."""
@@ -96,12 +117,15 @@ class BenchmarkRun:
         for name in metafunc.fixturenames:
             if name.endswith("_case"):
                 jobs = (job for job in self._jobs if name == f"{job.op}_case")
-                wanted = [
-                    pytest.param(case, id=case.key.id)
-                    for case in cases(jobs)
-                    if case.kernel.stage in PUBLIC_STAGES or not self._config.option.survey
-                ]
-                metafunc.parametrize(name, wanted)
+                metafunc.parametrize(
+                    name, [pytest.param(x, id=x.key.id) for x in self._cases(jobs)]
+                )
+
+    def _cases(self, jobs: Iterable[Job]) -> Iterator[Case]:
+        for case in self._guests.cases(jobs) if self._guests else cases(jobs):
+            is_surveyed = case.kernel.stage in PUBLIC_STAGES or case.kernel.backend == USER
+            if is_surveyed or not self._config.option.survey:
+                yield case
 
     @pytest.hookimpl(tryfirst=True)  # before -k, which may name a family
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
@@ -163,6 +187,8 @@ class BenchmarkRun:
             "dirty": commit["dirty"],
             "kernel_sources": self._sources,
         }
+        if self._guests:
+            self._guests.add_places(parse_run(output_json), timed)
 
     def pytest_sessionfinish(self, exitstatus: int) -> None:
         document = self._document()

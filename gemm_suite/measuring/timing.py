@@ -28,10 +28,7 @@ class Replay:
 
     def __init__(self, launch: Callable[[int], object], device: torch.device) -> None:
         self._device = device
-        torch.cuda.synchronize(device)
-        # Compiling, and cuBLAS's workspace for this stream, must come before the capture.
-        with torch.cuda.stream(_capture_stream(device)):
-            launch(0)
+        warm_up(launch, device)
         self._capture(launch, 1)
         self._rough_seconds = self.sample()
         if (launches := int(_SAMPLE_SECONDS / self._rough_seconds)) > 1:
@@ -59,6 +56,13 @@ class Replay:
 
     def _capture(self, launch: Callable[[int], object], launches: int) -> None:
         self.launches, self._graph = launches, capture(launch, launches, self._device)
+
+
+def warm_up(launch: Callable[[int], object], device: torch.device) -> None:
+    """Compiling, and cuBLAS's workspace for this stream, must come before a capture."""
+    torch.cuda.synchronize(device)
+    with torch.cuda.stream(_capture_stream(device)):
+        launch(0)
 
 
 def capture(

@@ -15,20 +15,25 @@ class Workload:
     """Sets of normal random inputs that together exceed twice the L2, and outputs that do too."""
 
     def __init__(self, problem: Problem, device: torch.device) -> None:
-        generator = torch.Generator(device).manual_seed(0)
         sets = {x.name: _matrices(x, n, device) for x, n in _rotations(problem, device).items()}
         self._out = sets.pop(problem.c.name)
         self.outputs = len(self._out)
-        self._inputs = [
-            x.uniform_(0.005, 0.015, generator=generator)
-            if name.startswith("scale")
-            else _filled(x, problem.m, generator)
-            for name, x in sets.items()
-        ]
+        self._inputs, self._rows = sets, problem.m
+        self.draw(seed=0)
+
+    def draw(self, seed: int) -> None:
+        """Fills the inputs in place."""
+        generator = torch.Generator(self._out.device).manual_seed(seed)
+        for name, x in self._inputs.items():
+            if name.startswith("scale"):
+                x.uniform_(0.005, 0.015, generator=generator)
+            else:
+                _fill(x, self._rows, generator)
 
     def operands(self, turn: int) -> tuple[tuple[torch.Tensor, ...], torch.Tensor]:
         """The inputs and `out` for the given turn of the rotation."""
-        return tuple(x[turn % len(x)] for x in self._inputs), self._out[turn % len(self._out)]
+        inputs = tuple(x[turn % len(x)] for x in self._inputs.values())
+        return inputs, self._out[turn % len(self._out)]
 
 
 def workload_bytes(problem: Problem, device: torch.device) -> int:
@@ -62,7 +67,7 @@ def _matrices(x: Operand, count: int, device: torch.device) -> torch.Tensor:
     return sets[:, 0] if x.name in ("bias", "offsets") else sets
 
 
-def _filled(sets: torch.Tensor, rows: int, generator: torch.Generator) -> torch.Tensor:
+def _fill(sets: torch.Tensor, rows: int, generator: torch.Generator) -> torch.Tensor:
     if sets.dtype == torch.int32:  # every set has the same log-normal groups, on any GPU
         draw = random.Random(0).lognormvariate
         shares = list(itertools.accumulate(draw(0, 1) for _ in range(sets.shape[1])))

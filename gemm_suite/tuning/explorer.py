@@ -9,9 +9,9 @@ from gemm_suite.analysis.runs import Untimed
 from gemm_suite.analysis.sweep.prediction import is_calibrated, predicted_seconds
 from gemm_suite.analysis.sweep.saved import Timed
 from gemm_suite.analysis.sweep.space import Point, problem_of, why_impossible
+from gemm_suite.measuring.isolation import Failure, run_isolated
 from gemm_suite.references.nvcc import compile_jobs
 
-from .isolation import Failure, run_isolated
 from .journal import Journal
 from .tasks import Compiler, Fits, Timer
 

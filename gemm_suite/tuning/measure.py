@@ -13,6 +13,7 @@ import torch
 
 from gemm_suite.analysis.inspection.compiling import compile_plan
 from gemm_suite.measuring.check import ProductChecker
+from gemm_suite.measuring.isolation import process_context
 from gemm_suite.measuring.timing import capture, empty_cache_and_spin, replay_seconds
 from gemm_suite.measuring.workload import Workload
 from gemm_suite.references.nvcc import compile_jobs
@@ -20,7 +21,6 @@ from gemm_suite.registry.public import MODELLED
 from gemm_suite.triton_kernels.core.problem import Device, Problem
 from gemm_suite.triton_kernels.core.select.copies import possible_pads, staged
 
-from .isolation import process_context
 from .samples import Sample, problem_of
 from .tasks import GPU
 

@@ -15,7 +15,7 @@ from gemm_suite.references.fp8 import quantized
 from gemm_suite.registry.api import API as CUDA
 from gemm_suite.triton_kernels.core import launch
 from gemm_suite.triton_kernels.core.checks import arguments
-from gemm_suite.triton_kernels.core.functions import autocast, patch
+from gemm_suite.triton_kernels.core.functions import autocast, patch, standalone
 from gemm_suite.triton_kernels.core.functions.api import Api
 from gemm_suite.triton_kernels.core.launch import Binding
 from gemm_suite.triton_kernels.core.select.library import Library
@@ -129,6 +129,7 @@ def pretend_the_cpu_is_a_gpu(monkeypatch):
     )
     monkeypatch.setattr(arguments, "describe_device", lambda device: H100)
     monkeypatch.setattr(launch, "primary_context", contextlib.nullcontext)
+    monkeypatch.setattr(standalone, "primary_context", contextlib.nullcontext)
     monkeypatch.setattr(launch, "raw_stream", lambda index: 0)
     monkeypatch.setattr(launch, "current_device", lambda: None)
     monkeypatch.setattr(launch, "empty_strided", torch._C._dynamo.guards._empty_strided_cpu)

@@ -12,7 +12,7 @@ from cuda.pathfinder import DynamicLibNotFoundError
 from gemm_suite.cuda import nvrtc, sources
 from gemm_suite.cuda.errors import CompileError
 from gemm_suite.cuda.sources import Source
-from gemm_suite.tuning.isolation import process_context
+from gemm_suite.measuring.isolation import process_context
 
 TEXT = """#include "value.cuh"
 extern "C" __global__ void __launch_bounds__(64) put(int* out) { *out = VALUE + EXTRA; }

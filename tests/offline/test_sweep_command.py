@@ -80,7 +80,7 @@ def test_a_fault_a_crash_and_a_hang_each_cost_one_config(monkeypatch):
     assert outcomes() == {
         0: "WrongResult: element (0, 0) is NaN",
         1: "timed",
-        2: "its process ended with code -9",
+        2: "its process ended with code -9 (Killed)",
         3: "did not finish in 3 s",
         4: "timed",
     }

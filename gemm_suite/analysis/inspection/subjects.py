@@ -68,7 +68,8 @@ class Subject:
     def title(self) -> str:
         return problem_name(ALL_NAMES[self.dtype], self.sizes, self.layout)
 
-    def plan(self, backend: str, device: Device) -> Plan:
+    def plan(self, which: str | Kernel, device: Device) -> Plan:
+        """With a back end's twin, or with another kernel in its place."""
         m, n, *k = self.shape
         if self.op == "transpose":
             problem = Problem.transposition(m, n, self.dtype)
@@ -78,9 +79,11 @@ class Subject:
             problem = with_bias_and_gelu(Problem.dense(m, n, k[0], self.dtype, layout="nt"))
         else:
             problem = Problem.dense(m, n, k[0], self.dtype, layout=self.layout)
+        if isinstance(which, Kernel):
+            return which.plan(problem, device)
         if not self.stage:
-            return APIS[backend].library.select(problem, device)
-        twin: Kernel = getattr(self.stage, backend)
+            return APIS[which].library.select(problem, device)
+        twin: Kernel = getattr(self.stage, which)
         return twin.plan(problem, device)
 
 

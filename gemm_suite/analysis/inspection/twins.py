@@ -1,17 +1,22 @@
 """What each twin of a stage takes from an SM, and the instructions that it is made of."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import torch
 
-from ..naming import TWINS
+from gemm_suite.triton_kernels.core.plan import Kernel
+
+from ..naming import TWINS, USER
 from ..sources import lines_of_code
 from .architectures import Architecture
 from .binary import Compiled
+from .blame import blame
 from .compiling import compile_plan
 from .footprint import Footprint, footprint_of
 from .subjects import Subject, find_subject
+from .user_kernel import UserKernel
 
 MATRIX_OPCODES = ("FFMA", "HMMA", "HGMMA", "QMMA", "QGMMA", "UTCHMMA")
 GLOBAL_OPCODES = ("LDG", "LDGSTS", "UTMALDG", "STG", "UTMASTG")
@@ -51,16 +56,45 @@ def inspect_stage(
     shape: tuple[int, ...] | None = None,
 ) -> Inspection:
     subject = find_subject(name, architecture.device, transpose, dtype, shape)
-    twins: dict[str, Twin | str] = {}
-    for backend in TWINS:
-        try:
-            plan = subject.plan(backend, architecture.device)
-            compiled = compile_plan(plan)
-        except ValueError as refusal:
-            twins[backend] = str(refusal)
-        else:
-            lines = lines_of_code(plan.kernel.source)
-            footprint = vars(footprint_of(compiled, architecture))
-            config = str(plan.config) if subject.stage else f"{plan.kernel.name}: {plan.config}"
-            twins[backend] = Twin(**footprint, compiled=compiled, config=config, lines=lines)
-    return Inspection(name, subject, twins)
+    return Inspection(name, subject, {x: _twin(subject, x, architecture) for x in TWINS})
+
+
+def inspect_user_kernel(
+    kernel: UserKernel,
+    architecture: Architecture,
+    dtype: torch.dtype | None,
+    shape_for: Callable[[bool], tuple[int, ...]],
+) -> Inspection:
+    """Beside its origin. `shape_for` is told whether that is a transpose. A plain function has no
+    twin of its own.
+    """
+    with _blaming(kernel):
+        loaded, (stage, is_transpose) = kernel.load(), kernel.origin()
+    shape = shape_for(is_transpose)
+    subject = find_subject(stage, architecture.device, is_transpose, dtype, shape)
+    twins = {}
+    if isinstance(loaded, Kernel):
+        with _blaming(kernel):
+            twins[USER] = _twin(subject, loaded, architecture)
+    twins[kernel.language] = _twin(subject, kernel.language, architecture)
+    return Inspection(stage, subject, twins)
+
+
+@contextmanager
+def _blaming(kernel: UserKernel) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # their code can raise anything
+        raise ValueError(blame(error, kernel.path)) from error
+
+
+def _twin(subject: Subject, which: str | Kernel, architecture: Architecture) -> Twin | str:
+    try:
+        plan = subject.plan(which, architecture.device)
+        compiled = compile_plan(plan)
+    except ValueError as refusal:
+        return str(refusal)
+    lines = lines_of_code(plan.kernel.source)
+    footprint = vars(footprint_of(compiled, architecture))
+    config = str(plan.config) if subject.stage else f"{plan.kernel.name}: {plan.config}"
+    return Twin(**footprint, compiled=compiled, config=config, lines=lines)

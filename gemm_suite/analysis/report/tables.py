@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from ..families import Standing, standings
+from ..families import Standing, standings, user_summaries
 from ..inspection.twins import GLOBAL_OPCODES, MATRIX_OPCODES, Inspection, Twin
-from ..naming import BACKEND_NAMES, TWINS, by_problem, duration, label, title
+from ..naming import BACKEND_NAMES, TWINS, USER, by_problem, duration, label, places, title
 from ..runs import PUBLIC_STAGES, Key, Run
 from .inputs import SavedRun
 from .markdown import bullets, escape, folded, table
@@ -51,6 +51,8 @@ def results(run: Run) -> Iterator[str]:
                 for name, twins in families.items()
             ),
         )
+    if summaries := list(user_summaries(run)):
+        yield bullets(summaries)
     listed = []
     for keys in by_problem(run.keys):
         if all(key.stage in PUBLIC_STAGES for key in keys):
@@ -92,7 +94,10 @@ def _stages(run: Run, keys: Sequence[Key]) -> Iterator[str]:
     if rows := _side_by_side(run, ((key.stage, key) for key in keys if key.backend in TWINS)):
         yield table(_twin_header("stage", *columns), rows)
     if references := [key for key in keys if key.backend not in TWINS]:
-        yield table(["reference", *columns], ([label(k), *_figures(run, k)] for k in references))
+        first = "other" if any(key.backend == USER for key in references) else "reference"
+        yield table([first, *columns], ([label(k), *_figures(run, k)] for k in references))
+    if sentences := list(places(run, keys)):
+        yield bullets(sentences)
 
 
 def _twin_header(first: str, lead: str, *rest: str) -> list[str]:

@@ -1,5 +1,6 @@
 """Charts with a pair of bars for each stage."""
 
+import itertools
 import re
 import statistics
 from collections.abc import Iterable, Sequence
@@ -7,9 +8,9 @@ from collections.abc import Iterable, Sequence
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ...naming import TWINS, by_problem, title, without_variants
+from ...naming import TWINS, USER, by_problem, title, without_variants
 from ...runs import Key, Run
-from .drawing import REFERENCE_LINE, panels, twin_bars
+from .drawing import PALETTE, REFERENCE_LINE, panels, twin_bars
 
 _ORDERS = {"multistage": "row by row", "swizzled_order": "grouped", "hilbert_order": "Hilbert"}
 
@@ -37,6 +38,7 @@ def draw_stages(run: Run, keys: Sequence[Key]) -> Figure:
     figure, all_axes = panels(len(problems), height=1.8 + 0.36 * most_rows)
     for axes, problem in zip(all_axes, problems, strict=True):
         _bars(axes, run, [(key.stage, key) for key in problem])
+        _mark_users_kernels(axes, run, problem[0])
         axes.set_title(title(problem[0]))
     return figure
 
@@ -79,12 +81,22 @@ def _fullest(keys: Iterable[Key]) -> list[Key]:
     return max(comparable, key=len, default=[])
 
 
+def _work(key: Key) -> float:
+    return key.flops / 1e12 or key.bytes / 1e9
+
+
+def _mark_users_kernels(axes: Axes, run: Run, like: Key) -> None:
+    own = [key for key in run.timings if (key.backend, key.problem) == (USER, like.problem)]
+    for key, color in zip(own, itertools.cycle(PALETTE[len(TWINS) :])):
+        speed = _work(key) / run.timings[key].seconds
+        axes.axvline(speed, color=color, label=f"yours: {key.stage}")
+
+
 def _bars(axes: Axes, run: Run, named_keys: Sequence[tuple[str, Key]]) -> None:
     first = named_keys[0][1]
-    work, unit, reference = (
-        (first.flops / 1e12, "TFLOP/s", "cuBLAS")
-        if first.flops
-        else (first.bytes / 1e9, "GB/s, read and written", "a plain copy")
+    work = _work(first)
+    unit, reference = (
+        ("TFLOP/s", "cuBLAS") if first.flops else ("GB/s, read and written", "a plain copy")
     )
     rows: dict[str, dict[str, float]] = {}
     for name, key in named_keys:

@@ -2,10 +2,11 @@
 
 import multiprocessing
 import os
+import signal
 import textwrap
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -18,6 +19,7 @@ _WHY_LETTERS = 400
 @dataclass(frozen=True)
 class Failure:
     why: str
+    is_timeout: bool = False
 
 
 class CannotStart(RuntimeError):
@@ -36,7 +38,7 @@ def run_isolated(
     waiting: deque[Item],
     processes: int,
     seconds_each: float,
-) -> Iterator[tuple[Item, Result | Failure]]:
+) -> Generator[tuple[Item, Result | Failure], None, None]:
     """Each process makes its task once. The caller may add to `waiting`."""
     from pebble import ProcessPool  # here, so that the other commands work without it
 
@@ -70,9 +72,10 @@ def _answer(future: Future[Any], seconds: float) -> Any:
     try:
         return future.result()
     except TimeoutError:
-        return Failure(f"did not finish in {seconds:g} s")
+        return Failure(f"did not finish in {seconds:g} s", is_timeout=True)
     except ProcessExpired as error:
-        return Failure(f"its process ended with code {error.exitcode}")
+        cause = f" ({signal.strsignal(-error.exitcode)})" if error.exitcode < 0 else ""
+        return Failure(f"its process ended with code {error.exitcode}{cause}")
     except BrokenExecutor as error:
         raise CannotStart(str(error)) from error
 

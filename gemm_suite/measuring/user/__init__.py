@@ -1,0 +1,1 @@
+"""Users' kernels in the benchmark: `--kernel`."""
