@@ -82,7 +82,10 @@ extern "C" __global__ void __launch_bounds__(THREADS)
   cp_async_wait<0>();  // zeros may still be on their way into this block's shared memory
 #pragma unroll
   for (int i = 0; i < WM / 16; ++i) {
-    StripScales<WN / 2>(scales, c, top + 16 * i, left).apply(acc[i], scales.bias);
+    StripScales<WN> own_scales;
+    own_scales.read(scales, c, top + 16 * i, left);
+    own_scales.apply_rows(acc[i]);
+    own_scales.apply_cols<WN>(acc[i], 0);
     store_strip<WN>(c, top + 16 * i, left, acc[i]);
   }
 }

@@ -19,8 +19,9 @@ constexpr int ROWS = 16 * WARPS;  // that wgmma reads: a lower tile's others are
 constexpr bool USES_TMA = CONFIG_ALIGNED_OUTPUT && BN % 64 == 0;
 constexpr bool TRADES_REGISTERS = WARPS == 8 && BN > 128;
 
-// Of a warp's boxes of results, HELD wait in registers until the next tile's first steps.
-constexpr int BOXES = BN / TmaEpilogue::COLS, BOX_VALUES = TmaEpilogue::COLS / 2;
+// Of a warp's boxes of results, HELD wait in registers until the next tile's first steps. Their
+// columns' scales and the bias wait too.
+constexpr int BOX_WIDTH = TmaEpilogue::COLS, BOXES = BN / BOX_WIDTH, BOX_VALUES = BOX_WIDTH / 2;
 constexpr bool DEFERS = CONFIG_DEFERS_STORES && USES_TMA && !PROMOTES && sizeof(Out) == 2;
 constexpr int HELD = DEFERS ? BOXES / 2 : 0, STEPS_PER_BOX = 2;
 
@@ -185,10 +186,13 @@ __device__ __forceinline__ void consume(Shared& shared, auto& epilogue, const Ma
   wgmma_prepare(acc);
   float held[HELD * BOX_VALUES + 1];
   int held_top = c.rows, held_left = 0;
+  StripScales<BN> own_scales;
   auto store_held = [&](int i) {
     if constexpr (HELD > 0) {
-      if (held_top < c.rows)
-        epilogue.store_box(c_map, held_top, held_left, BOXES - HELD + i, &held[i * BOX_VALUES]);
+      if (held_top >= c.rows) return;
+      const int box = BOXES - HELD + i;
+      own_scales.apply_cols<BOX_WIDTH>(&held[i * BOX_VALUES], box * BOX_WIDTH);
+      epilogue.store_box(c_map, held_top, held_left, box, &held[i * BOX_VALUES]);
     }
   };
   Tile tile = tiles.take();
@@ -196,19 +200,22 @@ __device__ __forceinline__ void consume(Shared& shared, auto& epilogue, const Ma
   for (bool has_tile = true; has_tile;) {
     const Corner corner(tile, c);
     const int top = corner.top + 16 * warp;
-    scales.prefetch_for(c, top, corner.left);
+    if constexpr (HELD == 0) own_scales.read(scales, c, top, corner.left);
     int last_slot = 0;
     if constexpr (PROMOTES) {
       multiply_promoting(shared, read, acc, steps, warp);
     } else {
-      last_slot = multiply_fast(shared, read, acc, steps, warp, store_held);
+      last_slot = multiply_fast(shared, read, acc, steps, warp, [&](int i) {
+        store_held(i);
+        if (i == HELD - 1) own_scales.read(scales, c, top, corner.left);
+      });
     }
-    const StripScales<BN / 2> own_scales(scales, c, top, corner.left);
     has_tile = tiles.next(tile);
     if constexpr (!PROMOTES) wgmma_finish(acc), release_in_cluster(shared.empty[last_slot]);
 
     held_top = top, held_left = corner.left;
-    own_scales.apply(acc, scales.bias);
+    own_scales.apply_rows(acc);
+    own_scales.apply_cols<BN - HELD * BOX_WIDTH>(acc, 0);
 #pragma unroll
     for (int i = 0; i < HELD * BOX_VALUES; ++i) held[i] = acc[(BOXES - HELD) * BOX_VALUES + i];
     if (top >= c.rows) continue;

@@ -3,7 +3,7 @@
 
 #include "config.cuh"
 #include "matrix.cuh"
-#include "ptx/prefetch.cuh"
+#include "ptx/shuffle.cuh"
 #include "strided.cuh"
 
 using InB = CONFIG_IN_B;
@@ -26,54 +26,63 @@ struct Scales {
   __device__ const float* of_col(const Matrix<Out>& c, int col, int step) const {
     return b.at(step, min(col, c.cols - 1) / SCALE_BLOCK);
   }
-
-  // For what `StripScales` will read. A whole warp calls.
-  __device__ void prefetch_for(const Matrix<Out>& c, int top, int left) const {
-    const int lane = threadIdx.x % WARP_SIZE, col = min(left + lane * (BN / WARP_SIZE), c.cols - 1);
-    if constexpr (!BLOCK_WISE) {
-      prefetch_line(a.at(ROW_WISE ? min(top + lane % 16, c.rows - 1) : 0, 0));
-      prefetch_line(b.data + (ROW_WISE ? col : 0));
-    }
-    if constexpr (HAS_BIAS) prefetch_line(bias + col);
-  }
 };
 
-// A lane's scales that hold for all of K. Its COUNT accumulators lie in two rows.
-template <int COUNT>
+// The bias, and the scales that hold for all of K, of a warp's strip of COLS columns. All eight
+// quads of lanes need the same columns, so each reads an eighth. That few can be read a tile ahead.
+template <int COLS>
 class StripScales {
  public:
-  __device__ __forceinline__ StripScales(const Scales& scales, const Matrix<Out>& c, int top,
-                                         int left)
-      : col_(left + threadIdx.x % 4 * 2), inside_(c.cols - col_) {
+  __device__ __forceinline__ void read(const Scales& scales, const Matrix<Out>& c, int top,
+                                       int left) {
+    const int lane = threadIdx.x % WARP_SIZE;
     if constexpr (ROW_WISE) {
-      const int row = top + threadIdx.x % WARP_SIZE / 4;
-      of_rows_[0] = *scales.of_row(c, row, 0), of_rows_[1] = *scales.of_row(c, row + 8, 0);
-#pragma unroll
-      for (int i = 0; i < COUNT / 2; ++i) of_cols_[i] = at_column(scales.b.data, i);
+      of_rows_[0] = *scales.of_row(c, top + lane / 4, 0);
+      of_rows_[1] = *scales.of_row(c, top + lane / 4 + 8, 0);
     } else if constexpr (!BLOCK_WISE) {
-      of_rows_[0] = of_rows_[1] = *scales.a.data * *scales.b.data;
+      of_rows_[0] = *scales.a.data, of_cols_[0] = *scales.b.data;
+    }
+#pragma unroll
+    for (int i = 0; i < OWN; ++i) {
+      const int col = min(left + i / 2 * 64 + 2 * lane + i % 2, c.cols - 1);
+      if constexpr (ROW_WISE) of_cols_[i] = scales.b.data[col];
+      if constexpr (HAS_BIAS) bias_[i] = scales.bias[col];
     }
   }
 
-  // Then adds the bias.
-  __device__ __forceinline__ void apply(float (&acc)[COUNT], const Bias* bias) const {
+  __device__ __forceinline__ void apply_rows(float (&acc)[COLS / 2]) const {
 #pragma unroll
-    for (int i = 0; i < COUNT; ++i) {
-      const int column = i / 4 * 2 + i % 2;
-      if constexpr (ROW_WISE) acc[i] *= of_cols_[column];
-      if constexpr (!BLOCK_WISE) acc[i] *= of_rows_[i / 2 % 2];
-      if constexpr (HAS_BIAS) acc[i] += at_column(bias, column);
+    for (int i = 0; i < COLS / 2; ++i) {
+      if constexpr (ROW_WISE) {
+        acc[i] *= of_rows_[i / 2 % 2];
+      } else if constexpr (!BLOCK_WISE) {
+        acc[i] *= of_rows_[0] * of_cols_[0];
+      }
+    }
+  }
+
+  // And the bias. `acc` has WIDTH columns from `first` on. A whole warp calls.
+  template <int WIDTH>
+  __device__ __forceinline__ void apply_cols(float* acc, int first) const {
+#pragma unroll
+    for (int i = 0; i < WIDTH / 4; ++i) {
+      const int col = first + i / 2 * 8, own = col / 64 * 2 + i % 2, quad = col % 64 / 8;
+      float &upper = acc[i / 2 * 4 + i % 2], &lower = acc[i / 2 * 4 + i % 2 + 2];
+      if constexpr (ROW_WISE) {
+        const float scale = from_quad(of_cols_[own], quad);
+        upper *= scale, lower *= scale;
+      }
+      if constexpr (HAS_BIAS) {
+        const float bias = from_quad(float(bias_[own]), quad);
+        upper += bias, lower += bias;
+      }
     }
   }
 
  private:
-  __device__ float at_column(const auto* values, int i) const {
-    const int across = i / 2 * 8 + i % 2;
-    return across < inside_ ? float((values + col_)[across]) : 0.0f;
-  }
-
-  int col_, inside_;
-  float of_rows_[2], of_cols_[COUNT / 2];
+  static constexpr int OWN = (COLS + 63) / 64 * 2;
+  float of_rows_[2], of_cols_[OWN];
+  Bias bias_[OWN];
 };
 
 // Adds one step's sums, of COUNT accumulators, to those of the steps before. The scales are those

@@ -58,6 +58,12 @@ def test_every_kind_of_tile(name, changes, scheme, fast):
     run(name, (2100, 2312, 648), scheme, fast, out_dtype, **changes)
 
 
+@pytest.mark.parametrize("k", [1024, 1025, 1700])
+@pytest.mark.parametrize("name", ["cuda.scaled_tiles", "triton.scaled_tiles"])
+def test_wide_tiles_around_the_depth_from_which_warpgroups_are_staggered(name, k):
+    run(name, (4200, 2312, k), "row", True, has_bias=True, bm=128, bn=256, warps=8, stages=4)
+
+
 @pytest.mark.parametrize("fast", [False, True])
 @pytest.mark.parametrize("bn", [96, 160, 192])
 def test_widths_that_are_no_powers_of_two(bn, fast):

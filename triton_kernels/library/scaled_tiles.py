@@ -33,7 +33,7 @@ from ..include.matrix import Matrix
 from ..include.tile_order import grouped_order
 from ..include.tma import Descriptor
 from ..runtime import TritonCall, call, triton_kernel
-from .partitions import keep_apart
+from .partitions import keep_apart, meet
 from .scales import SCALE_BLOCK, Scales, finish_scaled, load_factors, place_in
 
 _CHUNK_COLS = gl.constexpr(64)
@@ -109,7 +109,13 @@ def _multiply_fast(
     slot, phase = ring
     previous_slot = 0  # not `slot`: Triton 3.6 would miss that the loop changes it
     acc = hopper.warpgroup_mma_init(gl.zeros((64, C.BN), gl.float32, wgmma_layout(C.BN, 4, 8)))
+    # The second warpgroup of a wide tile lets the first finish ahead, as far as the ring allows.
+    # Then each multiplies during the other's epilogue.
+    STAGGERS: gl.constexpr = C.BM == 128 and C.BN == 256
+    is_deep = steps > 2 * C.STAGES
     for step in range(steps):
+        if STAGGERS and GROUP == 1:
+            meet(True, is_deep & (step == steps - (C.STAGES - 1)))
         mbarrier.wait(full.index(slot), phase)
         a, b = a_slabs[GROUP].index(slot), b_slabs[0].index(slot).permute((1, 0))
         acc = hopper.warpgroup_mma(a, b, acc, is_async=True)
@@ -117,6 +123,8 @@ def _multiply_fast(
         release(empty, previous_slot, step > 0)
         previous_slot = slot
         slot, phase = advance(slot, phase, C.STAGES)
+    if STAGGERS and GROUP == 0:
+        meet(False, is_deep)
     return acc, previous_slot, (slot, phase)
 
 
