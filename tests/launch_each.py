@@ -51,7 +51,8 @@ STAGE_NAMES = list(
 
 def tensors_for(problem):
     """By name, with `out` last. Each is an allocation of its own, which has its own bounds."""
-    inputs, out = Workload(problem, torch.device("cuda", torch.cuda.current_device())).operands(0)
+    device = torch.device("cuda", torch.cuda.current_device())
+    inputs, out = Workload(problem, device, is_timed=False).operands(0)
     names = [x.tensor for x in problem.operands if x is not problem.c]
     named = zip([*names, *["offsets"] * bool(problem.groups), "out"], (*inputs, out), strict=True)
     return {

@@ -14,8 +14,9 @@ _ALIGNMENT = 512
 class Workload:
     """Sets of normal random inputs that together exceed twice the L2, and outputs that do too."""
 
-    def __init__(self, problem: Problem, device: torch.device) -> None:
-        sets = {x.name: _matrices(x, n, device) for x, n in _rotations(problem, device).items()}
+    def __init__(self, problem: Problem, device: torch.device, is_timed: bool = True) -> None:
+        counts = _rotations(problem, 2 * l2_bytes(device) if is_timed else 0)
+        sets = {x.name: _matrices(x, count, device) for x, count in counts.items()}
         self._out = sets.pop(problem.c.name)
         self.outputs = len(self._out)
         self._inputs, self._rows = sets, problem.m
@@ -37,16 +38,17 @@ class Workload:
 
 
 def workload_bytes(problem: Problem, device: torch.device) -> int:
-    return sum(count * _padded_bytes(x) for x, count in _rotations(problem, device).items())
+    counts = _rotations(problem, 2 * l2_bytes(device))
+    return sum(count * _padded_bytes(x) for x, count in counts.items())
 
 
 def l2_bytes(device: torch.device) -> int:
     return int(torch.cuda.get_device_properties(device).L2_cache_size)
 
 
-def _rotations(problem: Problem, device: torch.device) -> dict[Operand, int]:
+def _rotations(problem: Problem, span: int) -> dict[Operand, int]:
     """How many there are of each operand, with C last."""
-    span, inputs = 2 * l2_bytes(device), [x for x in problem.operands if x is not problem.c]
+    inputs = [x for x in problem.operands if x is not problem.c]
     inputs += [problem.groups.offsets] if problem.groups else []
     input_sets = max(2, span // sum(map(_padded_bytes, inputs)) + 1)
     return dict.fromkeys(inputs, input_sets) | {problem.c: span // _padded_bytes(problem.c) + 1}

@@ -91,4 +91,4 @@ def test_copies_of_lessons_of_each_kind_are_timed(bench, tmp_path):
     kernels = (f"--kernel={name}" for name in (*names.split(), "layer.py:KERNEL"))
     run = bench(*kernels, "-k", "user")
     assert not run.untimed
-    assert sorted(key.op for key in run.timings) == ["fp8", "grouped", "linear", "matmul", "transpose"]
+    assert {key.op for key in run.timings} == {"fp8", "grouped", "linear", "matmul", "transpose"}

@@ -54,7 +54,6 @@ class Bench:
 def serve(device):
     """In a user's process."""
     pretend_the_cpu_is_a_gpu(pytest.MonkeyPatch())
-    workload.l2_bytes = lambda _: 0
     return lambda request: request()
 
 
@@ -62,7 +61,8 @@ def measure_users(kernel, job, device, min_rounds):
     """A plain function is really checked, on the CPU, and a copy of a lesson compiled."""
     row = worker.contender_of(kernel, job.op)
     if callable(kernel.load()):
-        Examination(job, row, workload.Workload(job.problem, torch.device("cpu"))).check_calls()
+        tensors = workload.Workload(job.problem, torch.device("cpu"), is_timed=False)
+        Examination(job, row, tensors).check_calls()
     else:
         compile_plan(row.candidates[0].plan(job.problem, ARCHITECTURES[90].device))
     return Bench(job, device).prepare(row).measure(min_rounds)

@@ -4,11 +4,11 @@ import pytest
 import torch
 
 from gemm_suite.analysis.inspection.user_kernel import UserKernel
-from gemm_suite.measuring import workload
 from gemm_suite.measuring.check import WrongResult
 from gemm_suite.measuring.jobs import Batched, Product
 from gemm_suite.measuring.user.examination import Examination
 from gemm_suite.measuring.user.worker import contender_of
+from gemm_suite.measuring.workload import Workload
 from tests import users_kernels
 from tests.api.stand_in import pretend_the_cpu_is_a_gpu
 
@@ -18,13 +18,13 @@ JOB = Product((67, 40, 96), torch.float32, "nn")
 @pytest.fixture
 def examine(monkeypatch):
     pretend_the_cpu_is_a_gpu(monkeypatch)
-    monkeypatch.setattr(workload, "l2_bytes", lambda _: 0)
     monkeypatch.setattr(users_kernels, "_kept", {})
 
     def examine(function, job=JOB):
         monkeypatch.setattr(UserKernel, "load", lambda _: function)
         row = contender_of(UserKernel.parse(f"{users_kernels.__file__}:any"), job.op)
-        Examination(job, row, workload.Workload(job.problem, torch.device("cpu"))).check_calls()
+        workload = Workload(job.problem, torch.device("cpu"), is_timed=False)
+        Examination(job, row, workload).check_calls()
 
     return examine
 

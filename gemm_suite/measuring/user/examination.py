@@ -115,7 +115,10 @@ class _Guarding(TorchDispatchMode):
         bands = GuardBands(made.untyped_storage().nbytes(), self._guard, self._device)
         tensor = bands.inside.view(made.dtype).as_strided(made.shape, made.stride())
         self.allocated.append((tensor, bands))
-        return tensor.copy_(made) if name in _FILLED else tensor
+        if name in _FILLED:
+            tensor.copy_(made)
+        _wait_for_every_stream(tensor)  # or the filling could overtake work on another stream
+        return tensor
 
 
 @contextmanager

@@ -121,7 +121,7 @@ def _measure(
 
 def _examine(row: Contender, job: Job, device: torch.device) -> str | None:
     """Returns why it refuses the job, if it does."""
-    workload = Workload(job.problem, device)
+    workload = Workload(job.problem, device, is_timed=False)
     if reason := row.why_not(*workload.operands(0)[0]):
         return reason
     examination = Examination(job, row, workload)
