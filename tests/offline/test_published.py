@@ -50,6 +50,17 @@ def test_the_readmes_table_is_that_of_the_surveys():
     assert rows == [tuple(map(cell, row)) for row in columns]
 
 
+def test_the_table_of_fp8_and_batches_is_that_of_its_run():
+    run = load_run(PUBLISHED_RUN.with_name("survey-fp8-and-batches.json"))
+    page = (ROOT / "results/README.md").read_text(encoding="utf-8")
+    rows = re.findall(r"^\| `(\w+)`[^|]*" + r"\| (\d\.\d\d) " * 4 + r"\|$", page, re.MULTILINE)
+    assert {name: cells for name, *cells in rows} == {
+        name.split()[0]: [f"{y:.2f}" for x in twins.values() for y in (x.mean, min(x.ratios))]
+        for name, twins in standings(run).items()
+        if not name.startswith("tf32")
+    }
+
+
 def test_the_tables_of_models_are_those_of_the_published_output():
     def cells(page, pattern):
         return re.findall(pattern, (ROOT / page).read_text(encoding="utf-8"))
