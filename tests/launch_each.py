@@ -9,11 +9,10 @@ import itertools
 import torch
 
 import gemm_suite
-from gemm_suite.analysis.runs import PUBLIC_STAGES
 from gemm_suite.measuring.workload import Workload
 from gemm_suite.registry.fused import BiasAndGelu
 from gemm_suite.registry.problems import example_of
-from gemm_suite.registry.public import APIS, MODELLED
+from gemm_suite.registry.public import APIS, PRICED
 from gemm_suite.registry.stages import FUSED
 from gemm_suite.triton_kernels.core.functions.grouped_matmul import product_over_groups
 from gemm_suite.triton_kernels.core.functions.matmul import product_of
@@ -26,17 +25,14 @@ from tests.routes import (
     FUSING,
     ROUTES,
     SCALED,
+    is_one_of_our_kernels,
     plainest,
     plan_by,
     run_by,
     why_not,
 )
 
-TWINS = [
-    k
-    for k in gemm_suite.kernels()
-    if k.backend in ("cuda", "triton") and k.stage not in PUBLIC_STAGES
-]
+TWINS = list(filter(is_one_of_our_kernels, gemm_suite.kernels()))
 STAGE_NAMES = list(
     dict.fromkeys(
         [
@@ -89,7 +85,7 @@ def launch_route(name, route, m, n, k):
             run_by(name, x, weight.T, out, bias, "gelu", kept)
         ragged = x[:, 1:].contiguous(), weight[1:, 1:].contiguous().T, kept[:, 1:].contiguous()
         run_by(name, *ragged)
-        if name in MODELLED:
+        if name in PRICED:
             configs = route.kernel.choose_config.candidates(
                 product_of(x, weight.T, out), this_device()
             )

@@ -7,6 +7,7 @@ from gemm_suite.registry.problems import example_of
 from gemm_suite.registry.public import APIS
 from gemm_suite.triton_kernels.core.checks.arguments import why_refused
 from gemm_suite.triton_kernels.core.functions.matmul import product_of
+from gemm_suite.triton_kernels.core.plan import Kernel
 from gemm_suite.triton_kernels.core.problem import (
     Epilogue,
     Operand,
@@ -30,6 +31,10 @@ ROUTES = {
 """Those for one plain product."""
 FUSING = [name for name, route in ROUTES.items() if route.kernel.needs.fuses]
 """Those that `linear` can pick."""
+
+
+def is_one_of_our_kernels(row):
+    return isinstance(row.candidates[0].kernel, Kernel)
 
 
 def why_not(kernel, problem, device, **changes):
@@ -80,6 +85,17 @@ def plan_by(name, problem, device, config=None):
     """By this route, whatever the shape, with no padding that is not needed."""
     kernel = EVERY_ROUTE[name].kernel
     return APIS[name.partition(".")[0]].library.plan(kernel, problem, device, config)
+
+
+def every_tile(name, dtype, device, layout="nt"):
+    """A config of each tile and depth that its model may consider."""
+    kernel, configs = EVERY_ROUTE[name].kernel, {}
+    for m in (4, 8, 16, 32, 48, 64, 96, 128, 192, 256):
+        problem = Problem.dense(m, 256, 4096, dtype, layout=layout)
+        if not why_refused(lambda problem=problem: kernel.needs.accept(problem, device)):
+            candidates = kernel.choose_config.candidates(problem, device)
+            configs |= {(x.bm, x.bn, x.bk): x for x in candidates}
+    return list(configs.values())
 
 
 def run_by(name, a, b, out, bias=None, activation=None, kept=None, config=None, **others):

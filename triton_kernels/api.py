@@ -16,11 +16,14 @@ from .core.select.library import (
     Library,
     Route,
     batch_route,
+    fitted_route,
     gated_route,
+    large_tile_route,
     split_precision_route,
     tf32_route,
 )
-from .library import split_k, tiled
+from .core.select.warp_tiles import LARGE_FP32
+from .library import fitted_dot, split_k, tiled
 from .library.activations import ACTIVATIONS
 from .library.epilogue_gradient import EPILOGUE_GRADIENT
 from .library.pad import PAD
@@ -49,9 +52,12 @@ _HOPPER = _FITTED_TILES, split_k.CLUSTER_SPLIT_K, split_k.SPLIT_K
 
 _ROUTES = (
     batch_route(_BATCHED_TILES),
-    *map(Route, (*_HOPPER, tiled.SWIZZLED_ORDER, tiled.WMMA)),
+    *map(Route, _HOPPER),
     gated_route(_FITTED_TILES, gated_powers_of_two),
     split_precision_route(_SPLIT_PRECISION),
+    *map(fitted_route, (fitted_dot.FITTED_MMA, fitted_dot.FITTED_FMA)),
+    large_tile_route(_WARP_TILED, "triton", *LARGE_FP32["triton"]),
+    *map(Route, (tiled.SWIZZLED_ORDER, tiled.WMMA)),
     *map(Route, (_WARP_TILED, tiled.PIPELINED, tiled.REGISTER_TILE_2D)),
     *map(tf32_route, _HOPPER),
     Route(TF32, ("tf32",)),

@@ -13,6 +13,7 @@
 struct Shared {
   TmaEpilogue epilogues[WARPS];
   Pipeline pipeline;
+  int rank;
 };
 DECLARE_SHARED_MEMORY(Shared);
 
@@ -25,21 +26,23 @@ struct Piece {
 
 class PieceScheduler {
  public:
+  const int rank;  // how many blocks started before this one
+
   // `sharers` blocks divide the tiles that are left over after the full waves.
-  __device__ PieceScheduler(Tile grid, int steps, int sharers)
-      : grid_(grid), steps_(steps), sharers_(sharers), index_(blockIdx.x) {
+  __device__ PieceScheduler(Tile grid, int steps, int sharers, int rank)
+      : rank(rank), grid_(grid), steps_(steps), sharers_(sharers), index_(blockIdx.x) {
     leftover_ = grid.row * grid.col % gridDim.x;
-    end_ = run_start(blockIdx.x + 1);
+    end_ = run_start(rank + 1);
   }
 
   // A run is walked backwards, so a block hands over its sums before it waits for any. And it
-  // waits only for lower blocks, which started first: this holds even if not all fit at once.
+  // waits only for lower ranks, which are running: this holds even if not all blocks fit at once.
   __device__ bool next(Piece& piece) {
     if (index_ < whole_tiles()) {
       piece = {index_, {}, 0, steps_};
       index_ += gridDim.x;
     } else {
-      const int start = run_start(blockIdx.x);
+      const int start = run_start(rank);
       if (end_ <= start) return false;
       const int tile = (end_ - 1) / steps_;
       const int origin = tile * steps_;
@@ -113,10 +116,10 @@ __device__ inline void consume(Pipeline& pipeline, TmaEpilogue& epilogue, const 
   for (Piece piece; pieces.next(piece);) {
     pipeline.multiply(read, acc, piece.end - piece.begin, warp);
     if (piece.end < steps) {
-      Fixup(sums, flags, blockIdx.x, warp).give(acc);
+      Fixup(sums, flags, pieces.rank, warp).give(acc);
       continue;
     }
-    for (int block = blockIdx.x; piece.begin > 0 && pieces.starts_inside(block, piece); --block) {
+    for (int block = pieces.rank; piece.begin > 0 && pieces.starts_inside(block, piece); --block) {
       Fixup(sums, flags, block - 1, warp).add_to(acc);
     }
     epilogue.store_strip(c, piece.tile.row * BM + 16 * warp, piece.tile.col * BN, acc);
@@ -128,16 +131,19 @@ extern "C" __global__ void __launch_bounds__(THREADS + WARPGROUP_SIZE, 1)
     gemm_stream_k(const __grid_constant__ TensorMap a, const __grid_constant__ TensorMap b,
                   const __grid_constant__ TensorMap c, int m, int n, int k, float4* sums,
                   int* flags, int sharers) {
-  auto& [epilogues, pipeline] = shared_memory<Shared>();
+  auto& [epilogues, pipeline, rank] = shared_memory<Shared>();
   const Tile grid = {ceil_div(m, BM), ceil_div(n, BN)};
   const int steps = ceil_div(k, BK), warp = warp_index();
+  // CUDA promises no order for blockIdx, so the blocks count themselves.
+  if (threadIdx.x == 0) rank = atomicAdd(flags + sharers * WARPS, 1);
   pipeline.init();
 
   if (warp >= WARPS) {
     shrink_registers_to<PRODUCER_REGISTERS>();
-    if (is_producer(warp)) produce(pipeline, a, b, {grid, steps, sharers});
+    if (is_producer(warp)) produce(pipeline, a, b, {grid, steps, sharers, rank});
   } else {
     grow_registers_to<CONSUMER_REGISTERS>();
-    consume(pipeline, epilogues[warp], c, {grid, steps, sharers}, sums, flags, steps, warp);
+    const PieceScheduler pieces(grid, steps, sharers, __shfl_sync(~0u, rank, 0));
+    consume(pipeline, epilogues[warp], c, pieces, sums, flags, steps, warp);
   }
 }

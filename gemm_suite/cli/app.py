@@ -8,6 +8,7 @@ from .models import models
 from .profile import profile
 from .report import report
 from .sweep import sweep
+from .tune import tune
 
 app = typer.Typer(
     help="Times the kernels, and explains their numbers.",
@@ -22,4 +23,5 @@ app.command()(report)
 app.command()(inspect)
 app.command()(profile)
 app.command()(sweep)
+app.command()(tune)
 app.command()(models)

@@ -10,11 +10,12 @@ import typer
 from gemm_suite.analysis.sweep import prediction
 from gemm_suite.files import write_atomically
 from gemm_suite.measuring.isolation import CannotStart
+from gemm_suite.registry.public import APIS, before_hopper
 from gemm_suite.triton_kernels.core.problem import describe_device
-from gemm_suite.triton_kernels.core.select import model
+from gemm_suite.triton_kernels.core.select.prices import PRICES_FILE
 from gemm_suite.tuning import samples, short_sweeps
 from gemm_suite.tuning.fit import Observation, fit, held_out_score
-from gemm_suite.tuning.measure import measure, random_problems, worth_timing
+from gemm_suite.tuning.measure import measure, mixed_problems, random_problems, worth_timing
 from gemm_suite.tuning.tasks import GPU
 
 from .terminal import fail, with_progress
@@ -23,23 +24,27 @@ app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions
 
 
 @app.command("measure")
-def measure_into(file: Path, seed: int = 3000, problems: int = 460) -> None:
-    """Time many of the library's configs on random problems."""
+def measure_into(file: Path, seed: int = 3000, problems: int = 460, portable: bool = False) -> None:
+    """Time many of the library's configs on random problems: Hopper's, or those for any GPU."""
     _require_hopper()
     if file.exists():
         fail(f"{file} exists")
+    device = describe_device(GPU)
+    own = {name: (api.library, device) for name, api in APIS.items()}
+    older = {name: before_hopper(name, device) for name in APIS}
+    drawn = mixed_problems(seed, problems, device) if portable else random_problems(seed, problems)
     chosen = [
         x
-        for each in random_problems(seed, problems)
-        for x in worth_timing(each, describe_device(GPU))
+        for each in drawn
+        for x in worth_timing(each, older if portable and each.itemsize == 2 else own)
     ]
     samples.save(list(with_progress(measure(chosen), "Checking and timing", len(chosen))), file)
 
 
 @app.command("fit")
 def fit_samples(files: list[Path]) -> None:
-    """Rewrite the library's prices."""
-    fit_to([x.observation() for path in files for x in samples.load(path)], model.PRICES_FILE)
+    """Rewrite the library's prices, for the kernels that the files have samples of."""
+    fit_to([x.observation() for path in files for x in samples.load(path)], PRICES_FILE)
 
 
 @app.command()
@@ -62,7 +67,8 @@ def fit_to(seen: Sequence[Observation], prices_file: Path) -> None:
         f"On the problems left out of a trial fit, the median error is {error:.1%}. "
         f"The choice is {mean:.1%} slower than the best measured, and at worst {worst:.1%}."
     )
-    prices = {name: own._asdict() for name, own in fit(seen).items()}
+    prices = json.loads(prices_file.read_bytes()) if prices_file.exists() else {}
+    prices |= {name: own._asdict() for name, own in fit(seen).items()}
     write_atomically(prices_file, json.dumps(prices, indent=1).encode() + b"\n")
     typer.echo(f"Fitted {prices_file} to all {len(seen)} samples.")
 

@@ -8,6 +8,7 @@ from gemm_suite.triton_kernels.core.plan.batches import batch_of, views_of
 from gemm_suite.triton_kernels.core.plan.epilogues import passes_of, residual_fits_a_slab
 from gemm_suite.triton_kernels.core.plan.quantizing import quantizing_passes
 from gemm_suite.triton_kernels.core.problem import VECTOR_BYTES, Operand, Problem, ceil_div
+from gemm_suite.triton_kernels.core.select.warp_tiles import warp_tile
 
 from .arguments import Argument, Pointer, Struct, TensorMap
 from .kernel import CudaCall, call
@@ -67,17 +68,24 @@ def stream_k(plan: Plan) -> list[CudaCall]:
     (multiply,), (partials, flags) = tma_loads_and_stores(plan), plan.workspace
     return [
         replace(
-            multiply, arguments=[*multiply.arguments, Pointer(partials), Pointer(flags), flags.rows]
+            multiply,
+            arguments=[*multiply.arguments, Pointer(partials), Pointer(flags), partials.rows],
         )
     ]
 
 
 def split_k(plan: Plan) -> list[CudaCall]:
-    (partials,), splits = plan.workspace, plan.config.splits
-    multiply = call(plan, *_tma_loads(plan), Pointer(partials), SPLITS=1)  # one binary for any
-    arguments = Pointer(partials), _output(plan), splits
-    threads = plan.problem.m * partials.cols // 4
-    return [multiply, replace(multiply, entry=1, arguments=arguments, cluster=1, threads=threads)]
+    multiply = call(plan, *_tma_loads(plan), Pointer(*plan.workspace), SPLITS=1)  # for any count
+    return [multiply, _reduction(multiply, plan)]
+
+
+def fitted_warps(plan: Plan) -> list[CudaCall]:
+    config, problem, is_split = plan.config, plan.problem, bool(plan.workspace)
+    wm, wn = warp_tile(config.bm, config.bn, config.warps, problem.itemsize == 2)
+    partials = Pointer(*plan.workspace or [problem.c])  # unused without splits
+    arguments: list[Argument] = [*problem.inputs, _output(plan), partials, config.splits]
+    multiply = call(plan, *arguments, SPLITS=1, IS_SPLIT=int(is_split), WM=wm, WN=wn)
+    return [multiply, _reduction(multiply, plan)] if is_split else [multiply]
 
 
 def cluster_split_k(plan: Plan) -> list[CudaCall]:
@@ -158,6 +166,14 @@ def split_precision(plan: Plan) -> list[CudaCall]:
 
 def pad(plan: Plan) -> list[CudaCall]:
     return [_elementwise(call(plan), *plan.problem.operands)]
+
+
+def _reduction(multiply: CudaCall, plan: Plan) -> CudaCall:
+    """Of split-K: the file's second kernel."""
+    (partials,) = plan.workspace
+    arguments = Pointer(partials), _output(plan), plan.config.splits
+    threads = plan.problem.m * partials.cols // 4
+    return replace(multiply, entry=1, arguments=arguments, cluster=1, threads=threads)
 
 
 def _output(plan: Plan) -> Argument:

@@ -18,6 +18,7 @@ from gemm_suite.cuda.errors import CompileError
 from gemm_suite.references.nvcc import build_all
 from gemm_suite.triton_kernels import releases
 from gemm_suite.triton_kernels.core.problem import describe_device
+from gemm_suite.triton_kernels.core.select.prices import BUILT_IN, prices_for
 
 from .bench import Bench, Measurement, Untimeable, why_too_big
 from .cases import Case, cases
@@ -180,7 +181,7 @@ class BenchmarkRun:
         output_json.update(
             format_version=FORMAT_VERSION, order=self._order, families=self._families
         )
-        output_json.update(benchmarks=timed, untimed=self._untimed, caveats=[*releases.caveats()])
+        output_json.update(benchmarks=timed, untimed=self._untimed, caveats=[*self._caveats()])
         commit = output_json["commit_info"]
         output_json["commit_info"] = {
             "id": commit["id"],
@@ -189,6 +190,11 @@ class BenchmarkRun:
         }
         if self._guests:
             self._guests.add_places(parse_run(output_json), timed)
+
+    def _caveats(self) -> Iterator[str]:
+        yield from releases.caveats()
+        if prices_for(describe_device(self._device).name).source != BUILT_IN:
+            yield "The public functions chose their kernels by prices from `gemm-suite tune`."
 
     def pytest_sessionfinish(self, exitstatus: int) -> None:
         document = self._document()

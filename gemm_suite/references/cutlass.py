@@ -26,7 +26,8 @@ class Call(ctypes.Structure):
         *((name, ctypes.c_int64) for name in ("a_pitch", "b_pitch", "c_pitch")),
         *((name, ctypes.c_int32) for name in ("m", "n", "k")),
         *((name, ctypes.c_int32) for name in ("sm_count", "max_swizzle", "raster_along_m")),
-        ("stream", ctypes.c_void_p),
+        *((name, ctypes.c_void_p) for name in ("stream", "partials")),
+        ("splits", ctypes.c_int32),
     )
 
 
@@ -56,6 +57,10 @@ class CutlassGemm:
                 f"needs N and K to be multiples of {vector}, got {problem.n} and {problem.k}"
             )
 
+        useful = min(4 * device.sm_count // config.tile_count(problem), problem.k // config.bk)
+        if config.splits > max(useful, 1):
+            raise ValueError("has too many tiles, or too short a K, for so many splits")
+
         defines = {
             "IN": TYPES[a.dtype],
             "OUT": TYPES[c.dtype],
@@ -76,15 +81,24 @@ class CutlassGemm:
             built += f", cluster {down}x{across}"
             order = f", swizzle {self.max_swizzle} along {'M' if self.raster_along_m else 'N'}"
         else:
-            defines |= {"STAGES": config.stages, "WARPS": config.warps}
+            defines |= {
+                "STAGES": config.stages,
+                "WARPS": config.warps,
+                "IS_SPLIT": int(config.splits > 1),
+            }
             built, stem = f"{built}, {config.stages} stages", f"cutlass_{self.schedule}"
+            built += ", split-K" * (config.splits > 1)
+            order = f" in {config.splits}" * (config.splits > 1)
         sizes = a.pitch, b.pitch, c.pitch, problem.m, problem.n, problem.k
         scheduling = device.sm_count, self.max_swizzle, self.raster_along_m
         return BuiltCall(
             built + order,
             Build.of(stem, device, defines, f"{DTYPE_NAMES[a.dtype]} {built}"),
             "run_gemm",
-            lambda a, b, out, stream: Call(a, b, out, *sizes, *scheduling, stream),
+            lambda a, b, out, stream, partials=0: Call(
+                a, b, out, *sizes, *scheduling, stream, partials, config.splits
+            ),
+            (config.splits > 1) * config.splits * problem.m * problem.n,
         )
 
 
@@ -128,7 +142,12 @@ CANDIDATES: dict[str, tuple[CutlassGemm, ...]] = {
         sm80(Config(256, 128, 64, warps=8, stages=3)),
         sm80(Config(128, 128, 32, warps=4, stages=4)),
         sm80(Config(128, 128, 64, warps=4, stages=3)),
-        sm80(Config(64, 64, 64, warps=4, stages=4)),
+        *(
+            sm80(Config(bm, bn, 64, warps=4, stages=stages, splits=splits))
+            for bm, bn, stages in ((128, 64, 4), (64, 128, 4), (64, 64, 4), (32, 64, 6))
+            for splits in (1, 2, 4, 8, 16, 32)
+        ),
+        *(sm80(Config(128, 128, 64, warps=4, stages=3, splits=x)) for x in (2, 4, 8, 16, 32)),
     ),
     "simt": (
         _simt(Config(256, 128, 8, warps=8, stages=4)),

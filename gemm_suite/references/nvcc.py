@@ -104,8 +104,13 @@ class BuiltCall(NamedTuple):
     function: str
     struct: Callable[..., ctypes.Structure]
     """From the stream, and the addresses under their operands' names."""
+    partials: int = 0
+    """The floats of its workspace, if it has one."""
 
     def run(self, tensors: Tensors) -> None:
+        if self.partials:
+            workspace = tensors["out"].new_empty(self.partials, dtype=torch.float32)
+            tensors = {**tensors, "partials": workspace}
         addresses = {name: x.data_ptr() for name, x in tensors.items()}
         struct = self.struct(stream=torch.cuda.current_stream().cuda_stream, **addresses)
         if failure := _load(self.build, self.function)(ctypes.byref(struct)):

@@ -7,17 +7,20 @@ from gemm_suite.cuda.kernel import cuda_kernel
 from gemm_suite.triton_kernels.core.functions.api import Api
 from gemm_suite.triton_kernels.core.plan import Config, Kernel, needs, quantizing, schedules
 from gemm_suite.triton_kernels.core.plan.needs import fusing, in_any_layout
-from gemm_suite.triton_kernels.core.select import candidates, waves
+from gemm_suite.triton_kernels.core.select import candidates, warp_tiles, waves
 from gemm_suite.triton_kernels.core.select.heuristics import MULTIPLES_OF_16, best_fit
 from gemm_suite.triton_kernels.core.select.library import (
     Library,
     Route,
     batch_route,
+    fitted_route,
     gated_route,
+    large_tile_route,
     split_precision_route,
     tf32_route,
 )
 from gemm_suite.triton_kernels.core.select.model import CostModel
+from gemm_suite.triton_kernels.core.select.warp_model import WarpModel
 from gemm_suite.triton_kernels.library.activations import ACTIVATIONS
 
 from .stages import STAGES, TRANSPOSES
@@ -27,6 +30,13 @@ def _modelled(name: str, configs: Any, schedule: Any = schedules.data_parallel) 
     model = CostModel(f"cuda.{name}", configs, splits_in_cluster=name == "cluster_split_k")
     hopper = fusing(needs.TMA_ANY_LAYOUT)
     return cuda_kernel(f"library/{name}", hopper, model, getattr(calls, name), schedule)
+
+
+def _fitted(name: str, layouts: needs.Needs, configs: Any) -> Route:
+    model, schedule = WarpModel(f"cuda.{name}", configs), schedules.split_k_if_split
+    return fitted_route(
+        cuda_kernel(f"library/{name}", layouts, model, calls.fitted_warps, schedule)
+    )
 
 
 def _tiled(name: str, layouts: needs.Needs) -> Kernel:
@@ -65,14 +75,18 @@ _SCALED_TILES = cuda_kernel(
 _SCALED_MMA = cuda_kernel(
     "library/scaled_mma", needs.FP8, best_fit(*_CONFIGS["fp8"]), calls.scaled_mma
 )
+_PIPELINED = _tiled("pipelined", fusing(in_any_layout(needs.FP32_CP_ASYNC)))
 _ROUTES = (
     batch_route(_BATCHED_TILES),
     *map(Route, _HOPPER),
     gated_route(_HOPPER[0], candidates.gated_tiles),
+    _fitted("fitted_mma", needs.FITTED_MMA, warp_tiles.mma_tiles),
     Route(_tiled("swizzled_order", fusing(in_any_layout(needs.CP_ASYNC)))),
     Route(_tiled("double_buffered", fusing(needs.TENSOR_CORES))),
     split_precision_route(STAGES["split_precision"].cuda),
-    Route(_tiled("pipelined", fusing(in_any_layout(needs.FP32_CP_ASYNC)))),
+    _fitted("fitted_fma", needs.FITTED_FMA, warp_tiles.fma_tiles),
+    large_tile_route(_PIPELINED, "cuda", *warp_tiles.LARGE_FP32["cuda"]),
+    Route(_PIPELINED),
     Route(_tiled("warp_tiled", fusing(needs.FP32))),
     *map(tf32_route, _HOPPER),
     Route(_tiled("tf32", fusing(in_any_layout(needs.FP32_CP_ASYNC))), ("tf32",)),

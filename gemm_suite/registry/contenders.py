@@ -20,7 +20,7 @@ from gemm_suite.triton_kernels.core.problem import DTYPE_NAMES, FP8_NAMES
 
 from .fp8 import PublicQuantize, Quantizing, StandaloneFastScaled
 from .fused import BiasAndGelu, PlusResidual, PublicLinear, SwiGlu, Unfused
-from .public import APIS, Public, PublicLaunches
+from .public import APIS, BeforeHopper, Public, PublicLaunches
 from .separate import SeparateLaunches
 from .stage import Variant
 from .stages import BEYOND, FUSED, STAGES, TRANSPOSES
@@ -171,6 +171,7 @@ def _products() -> Iterator[Contender]:
         yield from (
             contender("matmul", row, name, [Public(api, precision)]) for name, api in APIS.items()
         )
+    yield from (contender("matmul", "matmul_sm80", name, [BeforeHopper(name)]) for name in APIS)
     for row, changes in _ABLATIONS.items():
         for backend, api in APIS.items():
             kernels = {route.kernel.name: route.kernel for route in api.library.routes}

@@ -9,7 +9,8 @@ import torch
 from scipy.optimize import minimize
 
 from gemm_suite.triton_kernels.core.problem import Problem
-from gemm_suite.triton_kernels.core.select.cost import Prices, copy_microseconds, microseconds
+from gemm_suite.triton_kernels.core.select.cost import Prices, copy_microseconds
+from gemm_suite.triton_kernels.core.select.warp_cost import WarpPrices, WarpWork
 from gemm_suite.triton_kernels.core.select.work import Copies, Work
 
 _ITERATIONS = 300
@@ -25,14 +26,13 @@ class Observation(NamedTuple):
     chooser: str
     """It chooses one of the observations that share this and the problem: a contest."""
     problem: Problem
-    work: Work
+    work: Work | WarpWork
     microseconds: float
     copies: Copies = Copies(0, 0, 0)
 
-    def predicted(self, prices: Mapping[str, Prices]) -> float:
-        return microseconds(self.work, prices[self.kernel]) + copy_microseconds(
-            self.copies, prices[self.kernel]
-        )
+    def predicted(self, prices: Mapping[str, Any]) -> float:
+        own = prices[self.kernel]
+        return float(own.microseconds(self.work) + copy_microseconds(self.copies, own))
 
 
 class Score(NamedTuple):
@@ -42,14 +42,25 @@ class Score(NamedTuple):
     worst_regret: float
 
 
-def fit(seen: Sequence[Observation]) -> dict[str, Prices]:
+def fit(seen: Sequence[Observation], starts: Mapping[str, Any] | None = None) -> dict[str, Any]:
     """By kernel. They are to predict times, and above all which config is fastest."""
+    fitted: dict[str, Any] = {}
+    for work, kind in ((Work, Prices), (WarpWork, WarpPrices)):
+        if own := [each for each in seen if isinstance(each.work, work)]:
+            fitted |= _fit_one_model(own, kind, starts or {})
+    return fitted
+
+
+def _fit_one_model(
+    seen: Sequence[Observation], kind: Any, starts: Mapping[str, Any]
+) -> dict[str, Any]:
     kernels = sorted({each.kernel for each in seen})
     is_kernel = torch.tensor([[each.kernel == name for each in seen] for name in kernels]).double()
-    work = Work(*torch.tensor([each.work for each in seen]).double().T.contiguous())
+    work = type(seen[0].work)(*torch.tensor([each.work for each in seen]).double().T.contiguous())
     copies = Copies(*torch.tensor([each.copies for each in seen]).double().T)
-    loss_of, start = _loss_on(seen), torch.tensor(Prices()).double().log()[:, None]
-    may_differ = torch.tensor([[name not in _COPYING] for name in Prices._fields])
+    loss_of = _loss_on(seen)
+    start = torch.tensor([starts.get(name, kind()) for name in kernels]).double().log().T
+    may_differ = torch.tensor([[name not in _COPYING] for name in kind._fields])
 
     def prices_at(shifts: torch.Tensor) -> torch.Tensor:
         """The first column moves every kernel's prices. Logarithms keep them positive."""
@@ -57,8 +68,8 @@ def fit(seen: Sequence[Observation]) -> dict[str, Prices]:
 
     def objective(point: Any, regret_weight: float) -> tuple[float, Any]:
         shifts = torch.tensor(point).view(len(start), -1).requires_grad_()
-        prices = Prices(*prices_at(shifts) @ is_kernel)
-        error, regret = loss_of(microseconds(work, prices) + copy_microseconds(copies, prices))
+        prices = kind(*prices_at(shifts) @ is_kernel)
+        error, regret = loss_of(prices.microseconds(work) + copy_microseconds(copies, prices))
         pull = _PULL_TO_START * shifts[:, :1].square() + _PULL_TOGETHER * shifts[:, 1:].square()
         loss = error + regret_weight * regret + pull.mean()
         return loss.item(), torch.autograd.grad(loss, shifts)[0].flatten().numpy()
@@ -70,7 +81,7 @@ def fit(seen: Sequence[Observation]) -> dict[str, Prices]:
         ).x
     fitted = prices_at(torch.tensor(point).view(len(start), -1)).T.tolist()
     return {
-        name: Prices(*(float(f"{x:.4g}") for x in own))
+        name: kind(*(float(f"{x:.4g}") for x in own))
         for name, own in zip(kernels, fitted, strict=True)
     }
 
@@ -103,7 +114,7 @@ def _loss_on(seen: Sequence[Observation]) -> Callable[[Any], tuple[torch.Tensor,
     return loss
 
 
-def score(seen: Sequence[Observation], prices: Mapping[str, Prices]) -> Score:
+def score(seen: Sequence[Observation], prices: Mapping[str, Any]) -> Score:
     errors = [abs(each.predicted(prices) / each.microseconds - 1) for each in seen]
     regrets = [
         min(rivals, key=lambda x: x.predicted(prices)).microseconds

@@ -2,11 +2,14 @@
 
 import functools
 import itertools
+import math
 import random
+import signal
 import time
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor
+from collections import defaultdict, deque
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ProcessPoolExecutor
+from contextlib import closing, suppress
 from typing import Any
 
 import torch
@@ -17,9 +20,10 @@ from gemm_suite.measuring.isolation import process_context
 from gemm_suite.measuring.timing import capture, empty_cache_and_spin, replay_seconds
 from gemm_suite.measuring.workload import Workload
 from gemm_suite.references.nvcc import compile_jobs
-from gemm_suite.registry.public import MODELLED
-from gemm_suite.triton_kernels.core.problem import Device, Problem
+from gemm_suite.triton_kernels.core.plan import Kernel
+from gemm_suite.triton_kernels.core.problem import Device, Problem, describe_device
 from gemm_suite.triton_kernels.core.select.copies import possible_pads, staged
+from gemm_suite.triton_kernels.core.select.library import Library
 
 from .samples import Sample, problem_of
 from .tasks import GPU
@@ -27,10 +31,14 @@ from .tasks import GPU
 _SAMPLE_MICROSECONDS = 1200  # it takes several launches for blocks to land out of order
 _SPIN_CYCLES = 400_000
 _FAVOURITES = 5
+_AHEAD = 16  # samples for each compiling process
+_MOST_MULTIPLICATIONS = {2: 2**37, 4: 2**35}
+"""By the size of an element."""
 _KINDS: Sequence[Callable[[Sample], object]] = (
     lambda sample: (sample.kernel, sample.pads, sample.config.dependent_launch),
     lambda sample: (sample.config.cluster_m, sample.config.cluster_n),
     lambda sample: (sample.config.bn, sample.config.bk),
+    lambda sample: (sample.config.bm, sample.config.splits > 1),
     lambda sample: (sample.config.stages <= 4, sample.config.dependent_launch),
 )
 
@@ -54,17 +62,35 @@ def random_problems(seed: int, count: int) -> Iterator[Problem]:
         yield problem_of(*sizes, b_transposed=rng.random() < 0.6)
 
 
-def worth_timing(problem: Problem, device: Device) -> Iterator[Sample]:
+def mixed_problems(seed: int, count: int, device: Device) -> Iterator[Problem]:
+    """Every third is in fp32. None is so large that a slow GPU would take long to check it."""
+    half = torch.bfloat16 if device.capability >= 80 else torch.float16
+    sizes = ((x.m, x.n, x.k, x.b.transposed) for x in random_problems(seed, 4 * count))
+    for dtype in itertools.islice(itertools.cycle((half, half, torch.float32)), count):
+        most = _MOST_MULTIPLICATIONS[dtype.itemsize]
+        yield problem_of(*next(x for x in sizes if math.prod(x[:3]) <= most), dtype)
+
+
+def worth_timing(
+    problem: Problem, choosers: Mapping[str, tuple[Library, Device]]
+) -> Iterator[Sample]:
     """A back end's favourites, the best of each other kind that has a chance, and one outsider.
     They hold predicted times.
     """
-    rng, by_backend = random.Random(repr(problem)), defaultdict(list)
-    for (name, kernel), pads in itertools.product(MODELLED.items(), possible_pads(problem)):
-        model: Any = kernel.choose_config
-        copying = model.padding(problem, pads, device)
-        for multiplying, config in model.predictions(staged(problem, kernel.needs, pads), device):
-            sample = Sample(name, problem, config, device, pads, copying + multiplying)
-            by_backend[sample.backend].append(sample)
+    rng = random.Random(repr(problem))
+    by_backend: defaultdict[str, list[Sample]] = defaultdict(list)
+    for backend, (library, device) in choosers.items():
+        for kernel, pads in itertools.product(
+            _rivals(library, problem, device), possible_pads(problem)
+        ):
+            model: Any = kernel.choose_config
+            copying = model.padding(problem, pads, device)
+            by_backend[backend] += (
+                Sample(model.name, problem, config, device, pads, copying + multiplying)
+                for multiplying, config in model.predictions(
+                    staged(problem, kernel.needs, pads), device
+                )
+            )
     for samples in by_backend.values():
         ranked = sorted(dict.fromkeys(samples), key=lambda sample: sample.microseconds)
         likely = [each for each in ranked if each.microseconds < 1.2 * ranked[0].microseconds]
@@ -74,18 +100,45 @@ def worth_timing(problem: Problem, device: Device) -> Iterator[Sample]:
         yield from dict.fromkeys(chosen)
 
 
-def measure(samples: Sequence[Sample]) -> Iterator[Sample]:
-    """Yields them with measured times. Other processes compile ahead of the GPU."""
-    pool = ProcessPoolExecutor(max(1, compile_jobs() - 2), process_context())
+def _rivals(library: Library, problem: Problem, device: Device) -> Iterator[Kernel]:
+    """The kernels that the library weighs against each other."""
+    kind = type(library.select(problem, device).kernel.choose_config)
+    for kernel in (route.kernel for route in library.routes if route.serves(problem, "ieee")):
+        if type(kernel.choose_config) is kind:
+            with suppress(ValueError):  # it is not for this GPU
+                kernel.needs.accept(staged(problem, kernel.needs), device)
+                yield kernel
+
+
+def measure(samples: Iterable[Sample]) -> Generator[Sample, None, None]:
+    """Yields them with measured times."""
     try:
-        for sample in pool.map(_compile, samples):
-            yield sample._replace(microseconds=_check_and_time(sample))
+        with closing(compiled_ahead(samples)) as compiled:
+            for sample in compiled:
+                yield sample._replace(microseconds=_check_and_time(sample))
+    finally:
+        _bench.cache_clear()
+
+
+def compiled_ahead(samples: Iterable[Sample]) -> Generator[Sample, None, None]:
+    """Yields each once other processes have compiled it."""
+    jobs, gpu = max(1, compile_jobs() - 2), describe_device(GPU)
+    pool = ProcessPoolExecutor(
+        jobs, process_context(), signal.signal, (signal.SIGINT, signal.SIG_IGN)
+    )
+    started: deque[Future[Sample]] = deque()
+    try:
+        for sample in samples:
+            started.append(pool.submit(_compile, sample, gpu))
+            if len(started) > _AHEAD * jobs:
+                yield started.popleft().result()
+        yield from (each.result() for each in started)
     finally:
         pool.shutdown(cancel_futures=True)
 
 
-def _compile(sample: Sample) -> Sample:
-    compile_plan(sample.plan())
+def _compile(sample: Sample, gpu: Device) -> Sample:
+    compile_plan(sample.plan(), gpu)
     return sample
 
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import torch
 
 from gemm_suite.files import write_atomically
-from gemm_suite.registry.public import APIS, MODELLED
+from gemm_suite.registry.public import APIS, PRICED
 from gemm_suite.triton_kernels.core.plan import Config, Plan
 from gemm_suite.triton_kernels.core.problem import Device, Problem
 from gemm_suite.triton_kernels.core.select.copies import Pads, staged
@@ -19,9 +19,11 @@ from gemm_suite.triton_kernels.core.select.work import copies_of
 
 from .fit import Observation
 
-_PROBLEM = ("m", "n", "k", "b_transposed")
+_PROBLEM = ("m", "n", "k", "b_transposed", "dtype")
+_DTYPES = torch.bfloat16, torch.float16, torch.float32
 _PADS = ("pads_a", "pads_b")
-_CONFIG, _DEVICE = ([field.name for field in dataclasses.fields(x)] for x in (Config, Device))
+_CONFIG = [field.name for field in dataclasses.fields(Config)]
+_DEVICE = [field.name for field in dataclasses.fields(Device) if field.name != "name"]
 
 
 class Sample(NamedTuple):
@@ -32,17 +34,24 @@ class Sample(NamedTuple):
     pads: Pads
     microseconds: float = 0.0
 
+    @classmethod
+    def of(cls, plan: Plan, problem: Problem) -> "Sample":
+        model: Any = plan.kernel.choose_config
+        copied = {copy.original.name for copy in plan.copies}
+        pads = tuple(x.name in copied for x in problem.inputs)
+        return cls(model.name, problem, plan.config, plan.device, pads)
+
     @property
     def backend(self) -> str:
         return self.kernel.partition(".")[0]
 
     def plan(self) -> Plan:
         return APIS[self.backend].library.plan(
-            MODELLED[self.kernel], self.problem, self.device, self.config, self.pads
+            PRICED[self.kernel], self.problem, self.device, self.config, self.pads
         )
 
     def observation(self) -> Observation:
-        kernel: Any = MODELLED[self.kernel]
+        kernel: Any = PRICED[self.kernel]
         work = kernel.choose_config.work(
             staged(self.problem, kernel.needs, self.pads), self.config, self.device
         )
@@ -50,8 +59,10 @@ class Sample(NamedTuple):
         return Observation(self.kernel, self.backend, self.problem, work, self.microseconds, copies)
 
 
-def problem_of(m: int, n: int, k: int, b_transposed: int) -> Problem:
-    return Problem.dense(m, n, k, torch.bfloat16, layout="nt" if b_transposed else "nn")
+def problem_of(
+    m: int, n: int, k: int, b_transposed: int, dtype: torch.dtype = torch.bfloat16
+) -> Problem:
+    return Problem.dense(m, n, k, dtype, layout="nt" if b_transposed else "nn")
 
 
 def save(samples: Iterable[Sample], path: Path) -> None:
@@ -59,8 +70,14 @@ def save(samples: Iterable[Sample], path: Path) -> None:
     writer = csv.writer(text)
     writer.writerow(["kernel", "microseconds", *_PROBLEM, *_CONFIG, *_DEVICE, *_PADS])
     for kernel, problem, config, device, pads, us in samples:
-        sizes = problem.m, problem.n, problem.k, problem.b.transposed
-        numbers = (*sizes, *vars(config).values(), *vars(device).values(), *pads)
+        sizes = (
+            problem.m,
+            problem.n,
+            problem.k,
+            problem.b.transposed,
+            _DTYPES.index(problem.a.dtype),
+        )
+        numbers = (*sizes, *vars(config).values(), *(getattr(device, x) for x in _DEVICE), *pads)
         writer.writerow([kernel, f"{us:.5g}", *map(int, numbers)])
     write_atomically(path, gzip.compress(text.getvalue().encode(), mtime=0))
 
@@ -69,7 +86,7 @@ def load(path: Path) -> list[Sample]:
     try:
         with gzip.open(path, "rt") as file:
             return [_sample(row) for row in csv.DictReader(file)]
-    except (OSError, EOFError, KeyError, TypeError, ValueError) as error:
+    except (OSError, EOFError, LookupError, TypeError, ValueError) as error:
         raise ValueError(f"{path} holds no samples: {error!r}") from error
 
 
@@ -77,6 +94,8 @@ def _sample(row: Mapping[str, str]) -> Sample:
     def fields(names: Iterable[str]) -> dict[str, Any]:
         return {name: int(row[name]) for name in names if name in row}
 
-    problem, config = problem_of(**fields(_PROBLEM)), Config(**fields(_CONFIG))
+    sizes, config = fields(_PROBLEM), Config(**fields(_CONFIG))
+    dtype = _DTYPES[sizes.pop("dtype", 0)]
+    problem = problem_of(**sizes, dtype=dtype)
     device, pads = Device(**fields(_DEVICE)), tuple(map(bool, fields(_PADS).values()))
     return Sample(row["kernel"], problem, config, device, pads, float(row["microseconds"]))

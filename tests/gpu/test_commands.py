@@ -8,7 +8,7 @@ import pytest
 
 from gemm_suite.analysis.sweep.saved import Timed, load_sweep
 from gemm_suite.measuring.profiling.ncu import ProfileError, find_ncu
-from gemm_suite.triton_kernels.core.select.model import load_prices
+from gemm_suite.triton_kernels.core.select.prices import load_prices
 from gemm_suite.tuning import samples
 from tests.files import ROOT
 from tests.gpu.requirements import this_device

@@ -50,6 +50,17 @@ def test_cutlass_is_exact(kernel, form):
         assert "multiples of 8" in kernel.why_not(a[:, :199], b[:199])
 
 
+def test_cutlass_is_exact_with_each_of_its_splits():
+    a, b = framed_inputs(104, 200, 4168, torch.bfloat16, b_transposed=True)
+    (sm80,) = (kernel for kernel in CUTLASS if kernel.stage == "sm80")
+    if reason := sm80.why_not(a, b):
+        pytest.skip(reason)
+    forms = [form for form in sm80.candidates if form.kernel.config.splits > 1]
+    assert forms
+    for form in forms:
+        assert_exact_and_contained(lambda out, form=form: form(a, b, out=out), a, b, a.dtype)
+
+
 def test_cublas_writes_fp32_from_fp16():
     a, b = framed_inputs(300, 520, 200, torch.float16, b_transposed=False)
     assert_exact_and_contained(lambda out: CUBLAS(a, b, out=out), a, b, torch.float32)

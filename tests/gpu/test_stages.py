@@ -4,16 +4,16 @@ import pytest
 import torch
 
 import gemm_suite
-from gemm_suite.analysis.runs import PUBLIC_STAGES
 from gemm_suite.measuring.check import ProductChecker
 from gemm_suite.registry.stages import STAGES
 from gemm_suite.triton_kernels.core.functions.standalone import StandaloneMatmul
 from gemm_suite.triton_kernels.core.problem import DTYPE_NAMES
 from tests.gpu.requirements import require_memory, supported_dtype
 from tests.operands import assert_exact, assert_exact_and_contained, framed_inputs, integers
+from tests.routes import is_one_of_our_kernels
 
 PRODUCTS = [kernel for kernel in gemm_suite.kernels() if kernel.op == "matmul"]
-TWINS = [k for k in PRODUCTS if k.backend in ("cuda", "triton") and k.stage not in PUBLIC_STAGES]
+TWINS = list(filter(is_one_of_our_kernels, PRODUCTS))
 HALVES = (torch.bfloat16, torch.float16)
 SHAPES = [
     (1, 1, 1),

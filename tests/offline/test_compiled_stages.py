@@ -10,7 +10,6 @@ import torch
 import gemm_suite
 from gemm_suite.analysis.inspection.architectures import DEVICES, H100
 from gemm_suite.analysis.inspection.compiling import compile_plan
-from gemm_suite.analysis.runs import PUBLIC_STAGES
 from gemm_suite.cuda.arguments import TensorMap
 from gemm_suite.cuda.errors import CompileError
 from gemm_suite.cuda.sources import CUDA_SRC
@@ -21,7 +20,7 @@ from gemm_suite.triton_kernels.core.problem import Problem
 from gemm_suite.triton_kernels.include.tma import Descriptor
 from gemm_suite.triton_kernels.packed_launch import leaves_of
 from tests.marks import exhaustive, quick_among, quick_if
-from tests.routes import EVERY_ROUTE, compile_for, fused, plainest, why_not
+from tests.routes import EVERY_ROUTE, compile_for, fused, is_one_of_our_kernels, plainest, why_not
 
 BACKENDS = ("cuda", "triton")
 QUICK = (
@@ -130,7 +129,7 @@ def test_ptxas_neither_serializes_wgmma_nor_ignores_setmaxnreg(name):
 @exhaustive
 def test_no_twin_is_an_alias_of_another(backend):
     rows = (k for k in gemm_suite.kernels() if k.op in ("matmul", "transpose"))
-    twins = [k for k in rows if k.backend == backend and k.stage not in PUBLIC_STAGES]
+    twins = [k for k in rows if k.backend == backend and is_one_of_our_kernels(k)]
 
     def compiled(kernel):
         (form,) = kernel.candidates

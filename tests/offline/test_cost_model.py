@@ -7,12 +7,12 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gemm_suite.analysis.inspection.architectures import H100
+from gemm_suite.analysis.inspection.architectures import DEVICES, H100
 from gemm_suite.registry.public import APIS, MODELLED
 from gemm_suite.triton_kernels.core.problem import Problem
 from gemm_suite.triton_kernels.core.select.bound import lower_bound
 from gemm_suite.triton_kernels.core.select.cost import Prices
-from gemm_suite.triton_kernels.core.select.model import load_prices
+from gemm_suite.triton_kernels.core.select.prices import load_prices
 from gemm_suite.tuning import samples
 from gemm_suite.tuning.fit import score
 from tests.files import PUBLISHED_SAMPLES
@@ -48,6 +48,21 @@ def test_every_candidate_fits_and_has_work(kernel, m, n, k, layout, alignment):
         assert config.pipeline_bytes(2) < H100.shared_bytes
         assert config.splits <= config.step_count(problem)
         assert config.cluster * (config.splits if model.splits_in_cluster else 1) <= 8
+
+
+@pytest.mark.parametrize("backend", APIS)
+@given(
+    st.tuples(sizes, sizes, sizes),
+    st.sampled_from(["nn", "nt", "tn", "tt"]),
+    st.sampled_from([torch.half, torch.float32]),
+    st.sampled_from(DEVICES),
+)
+def test_every_gpu_has_a_priced_plan_within_the_documented_workspace(
+    backend, shape, layout, dtype, device
+):
+    chosen = APIS[backend].library.select(Problem.dense(*shape, dtype, layout=layout), device)
+    assert chosen.kernel.choose_config.name in load_prices()
+    assert sum(x.extent * x.dtype.itemsize for x in chosen.workspace) <= 2**26
 
 
 @pytest.mark.parametrize("backend", APIS)

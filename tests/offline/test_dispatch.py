@@ -11,6 +11,7 @@ from gemm_suite.analysis.inspection.architectures import DEVICES, H100
 from gemm_suite.analysis.inspection.compiling import compile_plan
 from gemm_suite.registry.problems import batched, grouped, scaled
 from gemm_suite.registry.public import APIS
+from gemm_suite.registry.stages import STAGES
 from gemm_suite.triton_kernels.core.functions.gradients import gradient_of
 from gemm_suite.triton_kernels.core.functions.grouped_matmul import product_over_groups
 from gemm_suite.triton_kernels.core.functions.matmul import product_of
@@ -35,13 +36,46 @@ def select(backend, shape, dtype, device, precision="ieee", bias=False, layout="
         ((4096, 50257, 768), H100, "fitted_tiles", "defers_stores"),
         ((16, 1024, 16384), H100, "split_k", "bm=16"),
         ((256, 256, 65536), H100, "split_k", "splits="),
-        ((4096, 4096, 4096), AMPERE, "swizzled_order", "bm=256 bn=128"),
+        ((1, 4096, 4096), ADA, "fitted_mma", "swapped"),
+        ((256, 256, 65536), ADA, "fitted_mma", "splits="),
     ],
 )
 def test_the_choice_follows_the_shape_and_the_gpu(backend, shape, device, stage, tile):
     plan = select(backend, shape, torch.float16, device)
     assert plan.kernel.name.endswith(stage)
     assert tile in str(plan.config)
+
+
+@pytest.mark.parametrize("dtype", [torch.half, torch.float32], ids=str)
+@pytest.mark.parametrize("device", DEVICES, ids=lambda device: device.arch)
+@pytest.mark.parametrize("backend", APIS)
+def test_every_gpu_fits_its_tiles_to_the_shape(backend, device, dtype):
+    one_row, cube, deep = (
+        select(backend, shape, dtype, device).config
+        for shape in ((1, 4096, 4096), (4096, 4096, 4096), (64, 64, 65536))
+    )
+    assert one_row.bm <= 16
+    assert cube.bm * cube.bn >= 64 * 64
+    assert cube.splits == 1 < deep.splits
+
+
+@pytest.mark.parametrize("layout", quick_among(["nt", "nn"], "nt"))
+@pytest.mark.parametrize("shape", [(4096, 4096, 4104), (4095, 4097, 4093)], ids=str)
+def test_off_hopper_triton_copies_vectors_whatever_the_length_of_a_row(shape, layout):
+    plan = select("triton", shape, torch.half, ADA, layout=layout)
+    sass = compile_plan(plan).sass
+    loop = sass[sass.index("LDGSTS") : sass.rindex("LDGSTS")]
+    assert set(re.findall(r"LDG(?:STS)?\.\S+", loop)) == {"LDGSTS.E.BYPASS.128"}
+
+
+@exhaustive
+@pytest.mark.parametrize("backend", APIS)
+def test_turings_fp16_kernels_spill_nothing_to_speak_of(backend):
+    problems = [Problem.dense(m, 4096, 4096, torch.half, layout="nt") for m in (1, 128, 4096)]
+    plans = [APIS[backend].library.select(x, TURING) for x in (*problems, LARGE["a batch"])]
+    for plan in (*plans, getattr(STAGES["wmma"], backend).plan(problems[-1], TURING)):
+        compiled = compile_plan(plan)
+        assert compiled.resources[compiled.name]["STACK"] <= 128, plan.kernel.name
 
 
 @pytest.mark.parametrize("backend", APIS)

@@ -149,9 +149,9 @@ def test_without_a_name_of_gluon_the_package_imports_and_says_what_it_lacks():
     command = [sys.executable, "-c", WITHOUT_GLUON]
     done = subprocess.run(command, cwd=ROOT, text=True, capture_output=True, check=True)
     stage, fallback, refusal = done.stdout.splitlines()
-    assert stage == "pipelined"
+    assert stage == "fitted_tiles"
     assert "cannot import it" in refusal
     assert "no attribute 'tensor'" in refusal
-    for name in ("split_precision", "warp_tiled"):
+    for name in ("split_precision", "large_fp32"):
         assert f"{name}: Triton" in fallback
         assert done.stderr.count(f"RuntimeWarning: {name}: Triton") == 1

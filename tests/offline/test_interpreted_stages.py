@@ -14,6 +14,7 @@ from gemm_suite.triton_kernels.core.functions.grouped_matmul import (
     product_over_groups,
 )
 from gemm_suite.triton_kernels.core.functions.matmul import product_of
+from gemm_suite.triton_kernels.core.plan import Config
 from gemm_suite.triton_kernels.core.problem import Epilogue, Operand, Problem
 from gemm_suite.triton_kernels.library.activations import ACTIVATIONS
 from gemm_suite.triton_kernels.library.epilogue_gradient import EPILOGUE_GRADIENT
@@ -79,6 +80,25 @@ def run_splits(name, in_library, splits):
 @pytest.mark.parametrize("in_library", quick_among([False, True], True))
 def test_the_splits_of_k_cover_it_once(interpret, name, in_library, splits):
     interpret(run_splits, name, in_library, splits)
+
+
+def run_fitted(name, layout, k, splits):
+    kernel = ROUTES[f"triton.{name}"].kernel
+    dtype = torch.half if name == "fitted_mma" else torch.float32
+    a, b = framed_inputs(11, 77, k, dtype, layout[1] == "t", "cpu", layout[0] == "t")
+    config = Config(8, 64, 32, warps=4, splits=splits, swapped=layout in ("nt", "tn"))
+
+    def compute_into(out):
+        kernel.plan(product_of(a, b, out), H100, config).run({"a": a, "b": b, "out": out})
+
+    assert_exact_and_contained(compute_into, a, b, dtype)
+
+
+@pytest.mark.parametrize(("k", "splits"), [quick_if(False, 3, 1), (97, 4), quick_if(False, 104, 3)])
+@pytest.mark.parametrize("layout", ["nn", "nt", "tn", "tt"])
+@pytest.mark.parametrize("name", ["fitted_mma", "fitted_fma"])
+def test_whole_vectors_and_the_rest_cover_k_once(interpret, name, layout, k, splits):
+    interpret(run_fitted, name, layout, k, splits)
 
 
 def run_stream_k(sm_count):

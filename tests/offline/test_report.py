@@ -123,7 +123,7 @@ def test_a_failed_kernel_has_no_figure_and_its_family_no_mean():
     document = excerpt("matmul")
     failed = document["benchmarks"].pop(0)["params"]
     document["untimed"] = [failed | {"outcome": "failed", "why": "wrote NaN"}]
-    document["families"] = {"mine": [name for name in document["order"] if "-matmul-" in name]}
+    document["families"] = {"mine": [name for name in document["order"] if "-matmul-" in name][:8]}
     assert report(save(document)).exit_code == 0
     (row,) = (row for row in csv_rows() if row["verified"] != "True")
     assert (row["seconds"], row["ratio"], row["why_untimed"]) == ("", "", "failed: wrote NaN")

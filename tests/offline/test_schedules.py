@@ -51,8 +51,8 @@ def test_fewer_persistent_blocks_never_mean_another_wave(problem, device):
 def test_every_sharer_has_a_step_and_at_most_a_tile_of_them(problem, device):
     partials, flags = stream_k(problem, TILES, device).workspace
     leftover = TILES.tile_count(problem) % device.sm_count
-    assert leftover <= flags.rows <= max(1, leftover * TILES.step_count(problem))
-    assert partials.rows == flags.rows <= device.sm_count
+    assert leftover <= partials.rows <= max(1, leftover * TILES.step_count(problem))
+    assert partials.rows == flags.rows - 1 <= device.sm_count
 
 
 @pytest.mark.parametrize("backend", ["cuda", "triton"])

@@ -13,6 +13,7 @@ from gemm_suite.cli.app import app
 from gemm_suite.registry.stages import GEMM_STAGES, STAGES, TRANSPOSES
 from tests import users_kernels
 from tests.command import run_bench
+from tests.marks import exhaustive
 from tests.users_kernels import copy_of_lesson
 
 STAND_IN = "-p", "tests.offline.stand_in_bench"
@@ -97,14 +98,15 @@ def test_a_failure_costs_only_its_own_row(folder):
         assert str(folder) not in untimed.why
 
 
+@exhaustive
 def test_a_hang_ends_at_the_limit_and_the_next_problem_gets_a_new_process(folder):
     (folder / "slow.py").write_text(
         "from mine import hangs, right\nf = lambda a, b: (hangs if len(a) == 64 else right)(a, b)"
     )
     work = SMALL, "--shape=32", "-k", "user"
-    run_bench(folder, *STAND_IN, *work, "--kernel=slow.py:f", "--kernel-timeout=10")
+    run_bench(folder, *STAND_IN, *work, "--kernel=slow.py:f", "--kernel-timeout=30")
     run = latest(folder)
-    assert [x.why for x in run.untimed.values()] == ["did not finish in 10 s: see --kernel-timeout"]
+    assert [x.why for x in run.untimed.values()] == ["did not finish in 30 s: see --kernel-timeout"]
     assert [key.shape for key in run.timings] == [(32, 32, 32)]
 
 

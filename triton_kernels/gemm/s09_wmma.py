@@ -11,6 +11,7 @@ import triton
 import triton.language as tl
 
 from ..core.plan import Config, needs
+from ..core.problem import Device, Problem
 from ..core.select.heuristics import best_fit
 from ..include.matrix import Matrix
 from ..include.tile_order import row_major_order
@@ -26,6 +27,10 @@ def gemm_wmma(
     dot_tile(a, b, c, row, col, BM, BN, BK)
 
 
-choose_config = best_fit(Config(bm=128, bn=128, bk=64, warps=4), Config(64, 64, 32, warps=4))
+def choose_config(problem: Problem, device: Device) -> Config:
+    if device.capability < 80:  # it gets the CUDA cores, with a whole step's operands in registers
+        return Config(bm=64, bn=64, bk=16, warps=4)
+    return best_fit(Config(128, 128, 64, warps=4), Config(64, 64, 32, warps=4))(problem, device)
+
 
 matmul = gemm_stage(gemm_wmma, needs.TENSOR_CORES, choose_config)

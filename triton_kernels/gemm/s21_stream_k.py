@@ -57,12 +57,14 @@ def gemm_stream_k(
 ) -> None:
     rows, cols = tl.cdiv(c.shape[0], BM), tl.cdiv(c.shape[1], BN)
     steps = tl.cdiv(depth(a, A_TRANSPOSED), BK)
-    program, leftover = tl.program_id(0), rows * cols % tl.num_programs(0)
+    leftover = rows * cols % tl.num_programs(0)
     whole_tiles, shared_steps = rows * cols - leftover, leftover * steps
     persistent_tiles(a, b, c, whole_tiles, BM, BN, BK, GROUP_M, A_TRANSPOSED, B_TRANSPOSED)
 
-    # A run is walked backwards, so a program hands over its sums before it waits for any. And it
-    # waits only for lower programs, which started first: this holds even if not all fit at once.
+    # Programs start in any order, and may not all fit at once. So they are numbered as they get
+    # here, and wait only for lower ones. Those walk their runs backwards, and so hand over their
+    # sums before they wait for any.
+    program = tl.atomic_add(flags + sharers, 1, sem="relaxed")
     start = _run_start(program, sharers, shared_steps)
     end = _run_start(program + 1, sharers, shared_steps)
     while end > start:
@@ -94,7 +96,7 @@ def gemm_stream_k(
 
 def arguments(plan: Plan) -> tuple[object, ...]:
     partials, flags = plan.workspace
-    return *s18_persistent.arguments(plan), partials, flags, flags.rows
+    return *s18_persistent.arguments(plan), partials, flags, partials.rows
 
 
 matmul = gemm_stage(

@@ -1,4 +1,4 @@
-"""Off Hopper, and for fp32 without Gluon: the plain `tl.dot` main loop, with the fused epilogue."""
+"""Batches and groups off Hopper, or in fp32 without Gluon: the plain `tl.dot` main loop."""
 
 from dataclasses import replace
 
@@ -49,8 +49,8 @@ SWIZZLED_ORDER = _tiled(
     replace(_HALVES, bm=128, bk=32, warps=4),
 )
 WMMA = _tiled(
-    "wmma", needs.TENSOR_CORES, Config(128, 128, 64, warps=4), Config(64, 64, 32, warps=4)
-)
+    "wmma", needs.TENSOR_CORES, Config(64, 64, 16, warps=4)
+)  # for the CUDA cores of sm_75
 PIPELINED = _tiled(
     "pipelined", needs.FP32_CP_ASYNC, *(replace(x, stages=3, hilbert=True) for x in _FP32)
 )

@@ -13,7 +13,7 @@ _REGISTER_GRAIN = 256
 @dataclass(frozen=True)
 class Architecture:
     device: Device
-    """A typical part. Its SM count can change the tiles that a stage chooses."""
+    """A typical part. Its SM count and speeds can change the tiles that a stage chooses."""
     max_warps: int
     max_blocks: int
 
@@ -47,13 +47,13 @@ H100 = Device(90, sm_count=132, shared_bytes=227 * 1024)
 ARCHITECTURES = {
     device.capability: Architecture(device, max_warps, max_blocks)
     for device, max_warps, max_blocks in (
-        (Device(75, sm_count=40, shared_bytes=64 * 1024), 32, 16),
-        (Device(80, sm_count=108, shared_bytes=163 * 1024), 64, 32),
-        (Device(86, sm_count=84, shared_bytes=99 * 1024), 48, 16),
-        (Device(89, sm_count=128, shared_bytes=99 * 1024), 48, 24),
+        (Device(75, 40, 64 * 1024, 0.32e12, 512 * 1.59e9, 64 * 1.59e9), 32, 16),
+        (Device(80, 108, 163 * 1024, 2.04e12, 1024 * 1.41e9, 64 * 1.41e9), 64, 32),
+        (Device(86, 84, 99 * 1024, 1.01e12, 256 * 1.86e9, 128 * 1.86e9), 48, 16),
+        (Device(89, 128, 99 * 1024, 1.01e12, 256 * 2.52e9, 128 * 2.52e9), 48, 24),
         (H100, 64, 32),
-        (Device(100, sm_count=148, shared_bytes=227 * 1024), 64, 32),
-        (Device(120, sm_count=170, shared_bytes=99 * 1024), 48, 24),
+        (Device(100, 148, 227 * 1024, 7.7e12), 64, 32),
+        (Device(120, 170, 99 * 1024, 1.79e12, 256 * 2.41e9, 128 * 2.41e9), 48, 24),
     )
 }
 DEVICES = [architecture.device for architecture in ARCHITECTURES.values()]

@@ -27,8 +27,9 @@ class _StandInDriver:
         return GPUTarget("cuda", self.device.capability, 32)
 
 
-def compile_plan(plan: Plan) -> Compiled:
-    triton.runtime.driver.set_active(_StandInDriver(plan.device))
+def compile_plan(plan: Plan, runs_on: Device | None = None) -> Compiled:
+    """`runs_on` is a newer GPU than the plan's."""
+    triton.runtime.driver.set_active(_StandInDriver(runs_on or plan.device))
     try:
         kernels = [_compile(call) for call in plan.calls()]
     finally:

@@ -7,7 +7,7 @@ from pathlib import Path
 from gemm_suite.triton_kernels.core.plan import Config
 from gemm_suite.triton_kernels.core.problem import Problem
 from gemm_suite.triton_kernels.core.select.cost import Prices, microseconds
-from gemm_suite.triton_kernels.core.select.model import load_prices
+from gemm_suite.triton_kernels.core.select.prices import load_prices
 from gemm_suite.triton_kernels.core.select.work import Work, work_of
 
 from ..inspection.architectures import Architecture

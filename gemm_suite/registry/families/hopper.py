@@ -97,7 +97,7 @@ LADDER = (
     ),
     Stage(
         hopper_lesson("s21_stream_k", _ANY_STORES, calls.stream_k, schedules.stream_k, stages=4),
-        cuda_ptx=Ptx(has=(*_PERSISTENT, "st.release", "ld.acquire"), lacks=("atom", "red.")),
+        cuda_ptx=Ptx(has=(*_PERSISTENT, "st.release", "ld.acquire"), lacks=("atom*f32", "red.")),
         triton_ptx=Ptx(has=(*_PERSISTENT, "atom*release", "ld*acquire"), lacks=("atom*f32",)),
     ),
     Stage(

@@ -14,6 +14,8 @@ from ..checks.overlap import guarded
 from ..launch import Allocation, Run
 from ..problem import Operand, Problem
 from ..problem.batches import BATCH_DIMS, coalesced
+from ..select.model import CostModel
+from ..select.prices import prices_for
 from . import autocast, rules
 from .derivatives import Bilinear
 from .modes import Form, check_out, form_of, is_distributed, is_overridden, plain_form
@@ -31,6 +33,8 @@ class Choice:
     """Those of "a", "b" and "out" that pass through a temporary copy."""
     fallback: str = ""
     """If this is a slower kernel because the compiler cannot build the best: which, and why."""
+    prices: str = ""
+    """That it was chosen by, if any: "built-in", or the file that `gemm-suite tune` wrote."""
 
 
 _SHORTEST_IN_A_BATCH = 64
@@ -140,8 +144,11 @@ class Matmul(Operation):
         with torch.cuda.device_of(a):
             plan = self.api.library.choose(problem, device, precision, will_run=False)
         copies = copies or tuple(copy.original.name for copy in plan.copies)
-        stage = "tf32" if plan.kernel.needs.rounds_to_tf32 else plan.kernel.name
-        return Choice(stage, str(plan.config), copies, plan.fallback)
+        kernel = plan.kernel
+        stage = "tf32" if kernel.needs.rounds_to_tf32 else kernel.builds_on or kernel.name
+        is_priced = isinstance(kernel.choose_config, CostModel)
+        prices = prices_for(device.name).source if is_priced else ""
+        return Choice(stage, str(plan.config), copies, plan.fallback, prices)
 
     def compute(self, a: Tensor, b: Tensor, dtype: Any, precision: str) -> Tensor:
         if form := form_of(a, b, None):

@@ -21,7 +21,6 @@ Scheduler = Callable[[Problem, Config, Device], Schedule]
 @dataclass(frozen=True)
 class Kernel:
     name: str
-    """Of the stage that it is, or that it builds on."""
     source: Path
     needs: Needs
     choose_config: ChooseConfig
@@ -29,6 +28,8 @@ class Kernel:
     schedule: Scheduler = data_parallel
     why_broken: Callable[["Plan", bool], str | None] = lambda plan, will_run: None
     """Why the installed compiler cannot build a plan. It may try, on the current device."""
+    builds_on: str = ""
+    """The stage, if that is not its name."""
 
     @property
     def dtypes(self) -> tuple[torch.dtype, ...]:

@@ -67,13 +67,14 @@ def stream_k(problem: Problem, config: Config, device: Device) -> Schedule:
     """One block for each SM. They share the steps of the tiles that don't fill a wave.
 
     The workspace has a row for each block that shares: its partial sums, and a flag for each warp.
+    A last row of flags counts the blocks that have started.
     """
     leftover = config.tile_count(problem) % device.sm_count
     per_tile = min(config.step_count(problem) // _MIN_STEPS_PER_RUN, _MAX_BLOCKS_PER_TILE)
     sharers = min(max(leftover * per_tile, leftover, 1), device.sm_count)
     partials = Operand.dense("partials", torch.float32, sharers, config.bm * config.bn)
     return Schedule(
-        device.sm_count, (partials, _Zeros.dense("flags", torch.int32, sharers, config.warps))
+        device.sm_count, (partials, _Zeros.dense("flags", torch.int32, sharers + 1, config.warps))
     )
 
 

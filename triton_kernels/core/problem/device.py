@@ -10,6 +10,8 @@ import torch
 
 GPC_SMS = 16
 """In a graphics processing cluster (GPC), whose SMs share a path to the L2."""
+_TENSOR_CORE_FMAS = {80: 1024, 90: 2048, 100: 2048, 103: 2048}
+"""Per SM and cycle, where that is not 512. With fp32 sums, a GeForce card does half."""
 
 
 @dataclass(frozen=True)
@@ -22,7 +24,12 @@ class Device:
     shared_bytes: int
     """The most shared memory that one block can have."""
     memory_bandwidth: float = 3.35e12
-    """In bytes per second. The default is an H100's."""
+    """In bytes per second. This default and the next two are an H100's."""
+    tensor_core_fmas: float = 2048 * 1.98e9
+    """This and the next: per SM and second. Here of 16-bit inputs, with fp32 sums."""
+    cuda_core_fmas: float = 128 * 1.98e9
+    name: str = ""
+    """Of a real GPU, which may have prices of its own."""
 
     def sms_for_clusters_of(self, blocks: int) -> int:
         """A cluster must fit in one GPC. How large those are differs from card to card, so
@@ -43,12 +50,17 @@ class Device:
 @functools.cache
 def describe_device(device: torch.device) -> Device:
     properties: Any = torch.cuda.get_device_properties(device)  # torch's stubs lack a field
+    capability, clock = 10 * properties.major + properties.minor, 1e3 * properties.clock_rate
+    per_cycle = _TENSOR_CORE_FMAS.get(capability, 512) / (1 + ("GeForce" in properties.name))
     return Device(
-        capability=10 * properties.major + properties.minor,
+        capability=capability,
         sm_count=properties.multi_processor_count,
         shared_bytes=properties.shared_memory_per_block_optin,
         # Two transfers a cycle. The clock is in kHz and the width in bits.
         memory_bandwidth=2e3 * properties.memory_clock_rate * properties.memory_bus_width / 8,
+        tensor_core_fmas=per_cycle * clock,
+        cuda_core_fmas=(64 if capability <= 80 else 128) * clock,
+        name=properties.name,
     )
 
 

@@ -76,6 +76,9 @@ class Prices(NamedTuple):
     cached_copy: float = 2.0
     uncached_copy: float = 2.4
 
+    def microseconds(self, w: Work) -> float:
+        return microseconds(w, self)
+
 
 def microseconds(w: Work, c: Prices) -> float:
     stores = 1 + c.stores_off_sector * w.stores_off_sector
@@ -103,7 +106,7 @@ def microseconds(w: Work, c: Prices) -> float:
     epilogue = c.last_epilogue * w.accumulators + c.last_stores * w.stored * w.busy * stores
     reducing = c.split + c.each_split * w.splits + c.reduction * w.stored * w.waves
     split_k = w.is_split * reducing + c.partials * w.partials_us
-    return prologue + _slowest(MEMORY_OVERLAP, loops, dram) + epilogue + split_k
+    return prologue + slowest(MEMORY_OVERLAP, loops, dram) + epilogue + split_k
 
 
 def _step(w: Work, c: Prices) -> float:
@@ -120,11 +123,11 @@ def _step(w: Work, c: Prices) -> float:
     awkward = c.two_parts * w.has_two_parts + c.three_warpgroups * w.has_three_warpgroups
     mma = c.mma * w.mma * (1 + c.power * w.busy)
     in_shared = c.operand_reads * w.operand_reads + c.slab * w.slab
-    multiplying = _slowest(STEP_OVERLAP, mma, in_shared, c.step) * (1 + awkward)
+    multiplying = slowest(STEP_OVERLAP, mma, in_shared, c.step) * (1 + awkward)
 
     latency = c.latency + c.cluster_latency * (w.shares_a + w.shares_b)
     round_trip = latency + c.slot_filling * loading + c.slot_reading * multiplying
-    step = _slowest(STEP_OVERLAP, multiplying, loading, round_trip / w.stages)
+    step = slowest(STEP_OVERLAP, multiplying, loading, round_trip / w.stages)
     energy = c.energy * (w.loaded_a + w.loaded_b) * w.busy + c.gpc_energy * w.in_gpc
     return (step + energy) * (1 + c.crowding * w.is_crowded)
 
@@ -134,7 +137,7 @@ def copy_microseconds(copies: Copies, c: Prices) -> float:
     return c.copy_launch * copies.launches + moving
 
 
-def _slowest(overlap: float, *times: float) -> float:
+def slowest(overlap: float, *times: float) -> float:
     """A little more than the longest: limits that are close get in each other's way."""
     total: float = sum([time**overlap for time in times]) ** (1 / overlap)
     return total

@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -14,6 +14,7 @@ from ..plan.needs import GATED, TMA_TF32, Layouts, fusing
 from ..problem import Device, Operand, Problem
 from .copies import Pads, possible_pads, staged, with_copies
 from .model import Candidates, CostModel, rounded_sizes
+from .warp_model import WarpModel
 
 REMEMBERED_CHOICES = 8192
 
@@ -57,6 +58,24 @@ def gated_route(kernel: Kernel, candidates: Candidates) -> Route:
     if isinstance(model, CostModel):
         model = replace(model, candidates=candidates)
     return Route(replace(kernel, name="gated", needs=GATED, choose_config=model))
+
+
+def fitted_route(kernel: Kernel) -> Route:
+    """Of a kernel that fits its tiles to the shape on any GPU."""
+    return Route(replace(kernel, builds_on="fitted_tiles"))
+
+
+def large_tile_route(kernel: Kernel, backend: str, *configs: Config) -> Route:
+    """Of a kernel for fp32 that has few tiles. The cost model weighs it against the fitted one."""
+
+    def fitting(problem: Problem, device: Device) -> Iterator[Config]:
+        return (x for x in configs if x.pipeline_bytes(problem.itemsize) < device.shared_bytes)
+
+    model = WarpModel(f"{backend}.large_fp32", fitting)
+    needs = replace(kernel.needs, kinds=("single matrices",))
+    return Route(
+        replace(kernel, name="large_fp32", builds_on=kernel.name, needs=needs, choose_config=model)
+    )
 
 
 def batch_route(kernel: Kernel) -> Route:
@@ -124,7 +143,7 @@ class Library:
         return self.pad.plan(Problem((x.stored(),), copy.stored()), device)
 
     def select(self, problem: Problem, device: Device, precision: str = "ieee") -> Plan:
-        """For a non-empty product in any layout. Takes the first route that can do it, or if the
+        """For a non-empty product in any layout. Takes the first route that can do it, or if a
         cost model knows that one, the fastest of those that it knows, with the padding that pays.
         """
         if problem.a.dtype != torch.float32:
@@ -143,6 +162,16 @@ class Library:
             self._fastest[key] = fastest._replace(takes_it_as_it_is=True)
         return plan
 
+    def priced(self, prices: Mapping[str, Any]) -> "Library":
+        """With these in place of the GPU's own."""
+
+        def repriced(route: Route) -> Route:
+            if isinstance(model := route.kernel.choose_config, CostModel):
+                model = replace(model, own_prices=prices[model.name])
+            return route._replace(kernel=replace(route.kernel, choose_config=model))
+
+        return replace(self, routes=list(map(repriced, self.routes)))
+
     def forget_choices(self) -> None:
         self._fastest.clear()
 
@@ -151,9 +180,11 @@ class Library:
         fastest = None
         for kernel in (route.kernel for route in self.routes if route.serves(problem, precision)):
             try:
-                if isinstance(kernel.choose_config, CostModel):
-                    fastest = _faster(fastest, kernel, kernel.choose_config, problem, device)
-                elif not fastest:
+                if fastest and type(kernel.choose_config) is not type(fastest.kernel.choose_config):
+                    continue
+                if isinstance(model := kernel.choose_config, CostModel):
+                    fastest = _faster(fastest, kernel, model, problem, device)
+                else:
                     self.plan(kernel, problem, device)
                     return _Prediction(0, kernel, None)
             except ValueError as error:

@@ -1,19 +1,16 @@
 """Choosing a kernel's config by the cost model."""
 
-import functools
-import json
 import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from pathlib import Path
+from typing import Any
 
 from ..plan import Config
 from ..problem import LINE, Device, Operand, Problem, ceil_div
 from .bound import lower_bound
-from .cost import Prices, copy_microseconds, microseconds
+from .cost import copy_microseconds, microseconds
+from .prices import prices_for
 from .work import Work, copies_of, work_of
-
-PRICES_FILE = Path(__file__).with_name("prices.json")
 
 Candidates = Callable[[Problem, Device], Iterable[Config]]
 
@@ -23,10 +20,12 @@ class CostModel:
     """A `ChooseConfig`."""
 
     name: str
-    """Of its prices in PRICES_FILE."""
+    """Of its prices."""
     candidates: Candidates
     splits_in_cluster: bool = False
     multicasts: bool = True
+    own_prices: Any = None
+    """In place of the GPU's, to try them out."""
 
     def __call__(self, problem: Problem, device: Device) -> Config:
         found = self.best(problem, device)
@@ -39,7 +38,7 @@ class CostModel:
         """None if no config takes fewer microseconds than `limit`. It prices them in the order of
         a quick lower bound, until that rules out the rest.
         """
-        essentials, prices, best = _essentials(problem), load_prices()[self.name], None
+        essentials, prices, best = essentials_of(problem), self.prices(device), None
         configs = list(self.candidates(essentials, device))
         floor = lower_bound(essentials, device, prices, self.splits_in_cluster)
         for bound, place in sorted((floor(config), place) for place, config in enumerate(configs)):
@@ -54,9 +53,9 @@ class CostModel:
 
     def predictions(self, problem: Problem, device: Device) -> Iterator[tuple[float, Config]]:
         """In microseconds."""
-        prices = load_prices()[self.name]
+        prices = self.prices(device)
         for config in self.candidates(problem, device):
-            yield microseconds(self.work(problem, config, device), prices), config
+            yield prices.microseconds(self.work(problem, config, device)), config
 
     def padding(self, problem: Problem, pads: tuple[bool, ...], device: Device) -> float:
         """The microseconds that it takes to copy those inputs."""
@@ -66,7 +65,10 @@ class CostModel:
             *(x._replace(rows=k, cols=n) for x in problem.inputs[1:]),
         )
         copies = copies_of(Problem(inputs, problem.c), pads, device)
-        return copy_microseconds(copies, load_prices()[self.name])
+        return copy_microseconds(copies, self.prices(device))
+
+    def prices(self, device: Device) -> Any:
+        return self.own_prices or prices_for(device.name).by_kernel[self.name]
 
     def work(self, problem: Problem, config: Config, device: Device) -> Work:
         return work_of(problem, config, device, self.splits_in_cluster, self.multicasts)
@@ -80,15 +82,10 @@ def rounded_sizes(problem: Problem) -> tuple[int, int, int]:
     return 16 * ceil_div(problem.m, 16), problem.n, step * ceil_div(problem.k, step)
 
 
-def _essentials(problem: Problem) -> Problem:
+def essentials_of(problem: Problem, exact_below: int = 0) -> Problem:
     """What a choice depends on. A gated product counts as one with both weights side by side."""
     (m, n, k), c = rounded_sizes(problem), problem.c
-    n *= 1 + problem.is_gated
+    m, n = problem.m if problem.m < exact_below else m, n * (1 + problem.is_gated)
     a, b = (x._replace(name="", pitch=x.alignment // x.dtype.itemsize) for x in problem.inputs[:2])
     inputs = a._replace(rows=m, cols=k), b._replace(rows=k, cols=n)
     return Problem(inputs, Operand("", c.dtype, m, n, n, batch_dims=c.batch_dims))
-
-
-@functools.cache
-def load_prices(path: Path = PRICES_FILE) -> dict[str, Prices]:
-    return {name: Prices(**prices) for name, prices in json.loads(path.read_bytes()).items()}
