@@ -39,7 +39,7 @@ _KINDS: Sequence[Callable[[Sample], object]] = (
     lambda sample: (sample.config.cluster_m, sample.config.cluster_n),
     lambda sample: (sample.config.bn, sample.config.bk),
     lambda sample: (sample.config.bm, sample.config.splits > 1),
-    lambda sample: (sample.config.stages <= 4, sample.config.dependent_launch),
+    lambda sample: (min(sample.config.stages, 5), sample.config.dependent_launch),
 )
 
 

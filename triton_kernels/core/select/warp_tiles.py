@@ -25,6 +25,7 @@ LARGE_FP32 = {
     "triton": (Config(128, 256, 16, 8, 2), Config(128, 128, 16, 8, 2), Config(64, 64, 16, 4, 2)),
 }
 """For each back end's fastest fp32 lesson."""
+_SMALL_SLAB = 12 << 10
 _MOST_SPLITS = 64
 _LEAST_STEPS_IN_A_SPLIT = 2
 _MOST_PARTIALS = 1 << 23
@@ -96,14 +97,13 @@ def _pipelines(
 ) -> Iterator[Config]:
     bm, bn, warps = tile
     slab_bytes, steps = (bm + bn) * bk * problem.itemsize, ceil_div(problem.k, bk)
-    # Without cp.async there are two buffers. With it, about as many bytes are under way.
-    stages = (
-        2 if device.capability < 80 else min(max(3, (64 << 10) // slab_bytes), 4 + 2 * (bm < 64))
-    )
-    if stages * (slab_bytes + 1024) > device.shared_bytes:
-        return
     tiles = ceil_div(problem.m, bm) * ceil_div(problem.n, bn)
     most = min(steps // _LEAST_STEPS_IN_A_SPLIT, _MOST_PARTIALS // (problem.m * problem.n))
     filling = (min(each * device.sm_count // tiles, most, _MOST_SPLITS) for each in (1, 2, 4))
-    for splits in sorted({max(count, 1) for count in (1, *filling)}):
-        yield _config(bm, bn, bk, warps, stages, 8, splits=splits, swapped=swapped)
+    counts = sorted({max(count, 1) for count in (1, *filling)})
+    # Without cp.async there are two buffers. With it, small slabs need a deeper ring.
+    depths = (4, 6) if slab_bytes <= _SMALL_SLAB else (3, 4)
+    for stages in depths if device.capability >= 80 else (2,):
+        if stages * (slab_bytes + 1024) <= device.shared_bytes:
+            for splits in counts:
+                yield _config(bm, bn, bk, warps, stages, 8, splits=splits, swapped=swapped)
