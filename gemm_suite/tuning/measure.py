@@ -95,6 +95,9 @@ def worth_timing(
         ranked = sorted(dict.fromkeys(samples), key=lambda sample: sample.microseconds)
         likely = [each for each in ranked if each.microseconds < 1.2 * ranked[0].microseconds]
         chosen = [*ranked[:_FAVOURITES], rng.choice(ranked[: 2 * len(likely)])]
+        # Or a kernel whose prices are too high would never be timed.
+        possible = [each for each in ranked if each.microseconds < 3 * ranked[0].microseconds]
+        chosen += {each.kernel: each for each in reversed(possible)}.values()
         for kind in _KINDS:
             chosen += {kind(each): each for each in reversed(likely)}.values()
         yield from dict.fromkeys(chosen)
