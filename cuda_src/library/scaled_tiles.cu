@@ -144,9 +144,7 @@ __device__ __forceinline__ void multiply_promoting(Shared& shared, Ring<STAGES>&
 #pragma unroll
   for (float& each : acc) each = 0.0f;
   float upper = 1.0f, lower = 1.0f, of_pieces[PIECES] = {};
-  Operands operands(shared, read.slot, warp);
   auto await_slot = [&] {
-    operands = {shared, read.slot, warp};
     shared.full[read.slot].wait(read.phase);
     if constexpr (BLOCK_WISE) {
       const float* scales = shared.scales[read.slot];
@@ -156,19 +154,22 @@ __device__ __forceinline__ void multiply_promoting(Shared& shared, Ring<STAGES>&
       __syncwarp();  // one lane releases the slot for all
     }
   };
-  // A warpgroup has only the other's turn to get ready for its next. So in a wide tile it awaits
-  // the next slot, and reads that one's scales, while its last piece is in flight.
+  // A warpgroup has only the other's turn to get ready for its next. So in a wide tile it works out
+  // the next slot's operands during its first piece, and awaits that slot during its last.
   constexpr bool AHEAD = PIECES > 1;
+  Operands next(shared, read.slot, warp);
   if (AHEAD) await_slot();
 #pragma unroll 1
   for (int step = 0; step < steps; ++step) {
-    if (!AHEAD) await_slot();
+    if (!AHEAD) next = {shared, read.slot, warp}, await_slot();
+    const Operands operands = next;
     const int slot = read.slot;
     read.advance();
 #pragma unroll
     for (int piece = 0; piece < PIECES; ++piece) {
       operands.start_piece(sums, piece, false);
       const float of_upper = upper * of_pieces[piece], of_lower = lower * of_pieces[piece];
+      if (AHEAD && piece == 0) next = {shared, read.slot, warp};
       if (AHEAD && piece == PIECES - 1 && step + 1 < steps) await_slot();
       wgmma_finish(sums);
       if (piece == PIECES - 1) release_in_cluster(shared.empty[slot]);
