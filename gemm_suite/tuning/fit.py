@@ -45,9 +45,14 @@ class Score(NamedTuple):
 def fit(seen: Sequence[Observation], starts: Mapping[str, Any] | None = None) -> dict[str, Any]:
     """By kernel. They are to predict times, and above all which config is fastest."""
     fitted: dict[str, Any] = {}
-    for work, kind in ((Work, Prices), (WarpWork, WarpPrices)):
-        if own := [each for each in seen if isinstance(each.work, work)]:
-            fitted |= _fit_one_model(own, kind, starts or {})
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)  # on tensors so small, more only wait for each other and for scipy's
+    try:
+        for work, kind in ((Work, Prices), (WarpWork, WarpPrices)):
+            if own := [each for each in seen if isinstance(each.work, work)]:
+                fitted |= _fit_one_model(own, kind, starts or {})
+    finally:
+        torch.set_num_threads(threads)
     return fitted
 
 

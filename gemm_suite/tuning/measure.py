@@ -97,10 +97,15 @@ def worth_timing(
         chosen = [*ranked[:_FAVOURITES], rng.choice(ranked[: 2 * len(likely)])]
         # Or a kernel whose prices are too high would never be timed.
         possible = [each for each in ranked if each.microseconds < 3 * ranked[0].microseconds]
-        chosen += {each.kernel: each for each in reversed(possible)}.values()
+        chosen += {_coarse_kind(each): each for each in reversed(possible)}.values()
         for kind in _KINDS:
             chosen += {kind(each): each for each in reversed(likely)}.values()
         yield from dict.fromkeys(chosen)
+
+
+def _coarse_kind(sample: Sample) -> object:
+    """The kernel for large fp32 products has only a few tiles, and is rarely a favourite."""
+    return sample.kernel, sample.config if sample.kernel.endswith("large_fp32") else None
 
 
 def _rivals(library: Library, problem: Problem, device: Device) -> Iterator[Kernel]:

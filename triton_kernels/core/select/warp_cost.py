@@ -13,6 +13,7 @@ from .warp_tiles import warp_tile
 _SCHEDULERS = 4
 _SHARED_BYTES_PER_US = 128 * 1750  # of one SM
 _LOADED_BYTES_PER_US = 32 * 1750
+_STEADY_US = 1.0
 _L2_BYTES = 25e6  # that last from one wave to the next, for each 3 TB/s of DRAM's bandwidth
 
 
@@ -27,6 +28,10 @@ class WarpWork(NamedTuple):
     steps: float
     ahead: float
     """Steps under way."""
+    half_lines: float
+    """The part of `loading` in pieces shorter than a cache line."""
+    wide: float
+    """The loading that an SM has under way beyond what hides the latency."""
     multiplying: float
     reading: float
     """From shared memory."""
@@ -62,6 +67,10 @@ class WarpPrices(NamedTuple):
     loading: float = 0.6
     crowded_l2: float = 0.4
     off_line: float = 0.3
+    half_lines: float = 0.2
+    filling: float = 0.2
+    crowded_ring: float = 0.02
+    barrier: float = 0.005
     step: float = 0.05
     serial_multiplying: float = 1.5
     serial_reading: float = 0.5
@@ -82,17 +91,19 @@ class WarpPrices(NamedTuple):
 
     def microseconds(self, w: WarpWork) -> float:
         reading = w.reading * (1 + self.k_major_b * w.k_major_b)
-        loading = w.loading + self.off_line * w.off_line
+        loading = w.loading + self.off_line * w.off_line + self.half_lines * w.half_lines
+        loading = loading * (1 + self.crowded_ring * w.wide)
         shared_by_blocks = slowest(
             4,
-            self.multiplying * w.multiplying + self.issuing * loading,
+            self.multiplying * w.multiplying + self.issuing * loading + self.barrier,
             self.reading * reading,
             (self.loading + self.crowded_l2 * w.busy) * loading,
         )
         alone = self.serial_multiplying * w.multiplying + self.serial_reading * reading
         alone = self.step + (alone + self.serial_loading * loading) * w.serial
         step = slowest(8, shared_by_blocks * w.together, alone, self.latency / w.ahead)
-        ends = self.start + w.storing * (self.storing * w.together + self.serial_storing * w.serial)
+        ends = self.start + self.filling * w.ahead * loading * w.serial
+        ends = ends + w.storing * (self.storing * w.together + self.serial_storing * w.serial)
 
         read = (self.read + self.short_reads * w.short_reads) * w.read_us
         dram = read + self.reread * w.reread_us + self.write * w.write_us
@@ -101,14 +112,17 @@ class WarpPrices(NamedTuple):
         return self.launch + main + split_k + self.partials * w.partials_us
 
 
-def warp_work(problem: Problem, config: Config, device: Device, on_tensor_cores: bool) -> WarpWork:
+def warp_work(problem: Problem, config: Config, device: Device, kernel: str) -> WarpWork:
+    """`kernel` is the name of its prices."""
     (m, n, k), (a, b), size = (problem.m, problem.n, problem.k), problem.inputs, problem.itemsize
     bm, bn, bk, warps, splits = config.bm, config.bn, config.bk, config.warps, config.splits
-    wm, wn = warp_tile(bm, bn, warps, on_tensor_cores)
+    on_tensor_cores, is_large = kernel.endswith("_mma"), kernel.endswith("large_fp32")
+    wm, wn = warp_tile(bm, bn, warps, is_square=on_tensor_cores or is_large)
+    slots = max(2, config.stages - kernel.startswith("triton"))  # its last stage is the registers
     tiles, us_per_byte = config.tile_count(problem), 1e6 / device.memory_bandwidth
 
     registers = min(bm * bn // (32 * warps) + (wm + wn if on_tensor_cores else 48) + 32, 255)
-    by_memory = (device.shared_bytes + 1024) // (config.pipeline_bytes(size) + 1024)
+    by_memory = (device.shared_bytes + 1024) // (slots * (bm + bn) * bk * size + 1024)
     resident = max(1, min(by_memory, 2048 // registers // warps, 16))
     on_sm = ceil_div(tiles * splits, device.sm_count)
     rounds = ceil_div(on_sm, resident)
@@ -126,6 +140,8 @@ def warp_work(problem: Problem, config: Config, device: Device, on_tensor_cores:
         busy=tiles * splits / (on_sm * device.sm_count),
         steps=ceil_div(ceil_div(k, bk), splits),
         ahead=config.stages - 1,
+        half_lines=(of_a * (not a.transposed) + of_b * b.transposed) * (bk * size < LINE),
+        wide=max(0, (of_a + of_b) * (config.stages - 1) * on_sm / rounds - _STEADY_US),
         multiplying=bm * bn * bk * 1e6 / rate,
         reading=(warps * (wm + wn) + bm + bn) * bk * size / _SHARED_BYTES_PER_US,
         loading=of_a + of_b,

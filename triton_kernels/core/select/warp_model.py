@@ -20,4 +20,4 @@ class WarpModel(CostModel):
         return best if best and best[0] < limit else None
 
     def work(self, problem: Problem, config: Config, device: Device) -> Any:
-        return warp_work(problem, config, device, on_tensor_cores=self.name.endswith("_mma"))
+        return warp_work(problem, config, device, self.name)

@@ -59,10 +59,12 @@ def dot_on_cuda_cores(problem: Problem, device: Device) -> Iterator[Config]:
 
 
 @functools.cache
-def warp_tile(bm: int, bn: int, warps: int, on_tensor_cores: bool) -> tuple[int, int]:
-    """A warp's part of the tile. The squarer, the less it reads from shared memory."""
+def warp_tile(bm: int, bn: int, warps: int, is_square: bool) -> tuple[int, int]:
+    """A warp's part of the tile. The squarer, the less it reads from shared memory. Otherwise it is
+    at most 16 rows high, all of which each lane owns.
+    """
     parts = [(bm // down, bn * down // warps) for down in (1, 2, 4, 8) if down <= warps]
-    if not on_tensor_cores:
+    if not is_square:
         return next((part for part in parts if part[0] <= 16), parts[-1])
     possible = (x for x in parts if x[1] % 16 == 0 and (x[0] % 16 == 0 or x[0] == bm))
     return min(possible, key=sum)
