@@ -1,6 +1,7 @@
 """`gemm-suite tune`."""
 
 import itertools
+from collections.abc import Iterator
 from typing import Annotated
 
 import torch
@@ -35,12 +36,9 @@ def tune(
     if tuning.samples:
         warn(f"Resuming with {len(tuning.samples)} samples from {tuning.progress_file}")
 
-    steps = itertools.chain(tuning.measure_and_fit(), tuning.judge())
     try:
-        for tick in with_progress(range(1, _TICKS + 1), f"Tuning the {device.name}"):
-            for _ in steps if tick == _TICKS or tuning.part_done < tick / _TICKS else ():
-                if tick < _TICKS and tuning.part_done >= tick / _TICKS:
-                    break
+        for _ in with_progress(_ticks_of(tuning), f"Tuning the {device.name}", _TICKS):
+            pass
     except KeyboardInterrupt:
         warn(f"Interrupted after {len(tuning.samples)} samples. Run it again to resume.")
         raise typer.Exit(130) from None
@@ -65,3 +63,10 @@ def tune(
     )
     is_saved = tuning.keep_what_is_better()
     typer.echo(f"Saved as {tuning.file}" if is_saved else "Nothing was better, so nothing changed.")
+
+
+def _ticks_of(tuning: Tuning) -> Iterator[int]:
+    """Does all the work, and yields as the time passes."""
+    shown = 0
+    for _ in itertools.chain(tuning.measure_and_fit(), tuning.judge()):
+        yield from range(shown, shown := min(int(tuning.part_done * _TICKS), _TICKS))

@@ -35,7 +35,7 @@ _FITTED_SEED, _FITTED = 5000, 300
 _JUDGED_SEED, _JUDGED = 6000, 36
 _ROUND_ENDS = 0.2, 0.6
 """As parts of the time. A later round chooses its configs by the prices of the one before."""
-_LAST_START = 0.95
+_LAST_START = 0.9
 _NOISE = 1.003
 
 Prices = Mapping[str, Any]

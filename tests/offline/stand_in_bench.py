@@ -53,6 +53,7 @@ class Bench:
 
 def serve(device):
     """In a user's process."""
+    assert not os.environ.get("EXCLUSIVE"), "the GPU is busy"
     pretend_the_cpu_is_a_gpu(pytest.MonkeyPatch())
     return lambda request: request()
 

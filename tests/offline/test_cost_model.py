@@ -15,7 +15,7 @@ from gemm_suite.triton_kernels.core.select.cost import Prices
 from gemm_suite.triton_kernels.core.select.prices import load_prices
 from gemm_suite.tuning import samples
 from gemm_suite.tuning.fit import score
-from tests.files import PUBLISHED_SAMPLES
+from tests.files import PUBLISHED_PORTABLE_SAMPLES, PUBLISHED_SAMPLES
 from tests.routes import misaligned
 
 BF16 = torch.bfloat16
@@ -108,6 +108,19 @@ def test_the_prices_predict_the_published_samples(published):
     assert fitted.median_error < 0.05
     assert fitted.mean_regret < 0.02
     assert fitted.mean_regret < score(seen, dict.fromkeys(load_prices(), Prices())).mean_regret
+
+
+def test_those_of_the_kernels_for_any_gpu_predict_theirs():
+    seen = [x.observation() for path in PUBLISHED_PORTABLE_SAMPLES for x in samples.load(path)]
+    fitted = score(seen, load_prices())
+    assert fitted.median_error < 0.06
+    assert fitted.mean_regret < 0.035
+
+
+@pytest.mark.parametrize("backend", APIS)
+def test_a_large_fp32_product_gets_the_largest_tile(backend):
+    chosen = APIS[backend].library.select(Problem.dense(4096, 4096, 4096, torch.float32), H100)
+    assert (chosen.kernel.name, chosen.config.bm, chosen.config.bn) == ("large_fp32", 128, 256)
 
 
 def test_samples_survive_their_file(published, tmp_path):

@@ -32,7 +32,7 @@ from tests.api.stand_in import pretend_the_cpu_is_a_gpu
 
 pretend_the_cpu_is_a_gpu(pytest.MonkeyPatch())
 triton.runtime.driver.set_active(_StandInDriver(H100))
-x = torch.empty(512, 512)
+x = torch.empty(4096, 4096)
 choice = explain(x, x, precision="split")
 (twin,) = (k for k in gemm_suite.kernels() if (k.stage, k.backend) == ("warp_tiled", "triton"))
 print(choice.stage, choice.fallback, twin.why_not(x, x), sep="\\n")

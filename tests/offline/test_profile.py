@@ -13,6 +13,7 @@ from gemm_suite.analysis.counters import FIGURES, parse_counters
 from gemm_suite.analysis.inspection.architectures import H100
 from gemm_suite.cli import profile as command
 from gemm_suite.cli.app import app
+from tests import users_kernels
 
 STALLS = {"selected": 1, "barrier": 6, "wait": 1, "gmma": 3, "mio_throttle_pipe_mio": 9, "misc": 0}
 NCU = """#!/bin/sh
@@ -94,6 +95,20 @@ def test_a_failure_shows_no_counters_and_says_why(profile, ncu, advice):
     done = profile("naive", **ncu)
     assert (done.exit_code, done.stdout) == (1, "")
     assert advice in done.stderr
+
+
+def test_a_users_function_shows_its_longest_launch_and_a_copy_its_own(profile, tmp_path):
+    log = raw_page("gemm_fitted_tiles", "theirs").replace("180,512", "90,000", 1)
+    done = profile("--kernel", f"{users_kernels.__file__}:right", log=log)
+    assert re.search(r"yours +Triton", done.stdout), done.output
+    assert re.search(r"config +theirs", done.stdout)
+
+    users_kernels.copy_of_lesson("naive", "cuda", tmp_path / "mine.cu")
+    done = profile(f"{tmp_path}/mine.cu:naive", log=raw_page("other", "gemm_naive"))
+    assert re.search(r"yours +CUDA", done.stdout), done.output
+    *_, own, lesson = (tmp_path / "calls").read_text().splitlines()
+    assert own.endswith(f"naive {tmp_path}/mine.cu:naive fp32 4096 4096 4096")
+    assert lesson.endswith("naive cuda fp32 4096 4096 4096")
 
 
 def test_what_is_missing_is_named(profile, tmp_path, monkeypatch):

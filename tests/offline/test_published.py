@@ -12,6 +12,7 @@ from gemm_suite.analysis.sweep.saved import Timed, load_sweep
 from gemm_suite.analysis.sweep.space import model_of, problem_of
 from gemm_suite.cli.app import app
 from gemm_suite.measuring.models.steps import JOBS
+from gemm_suite.measuring.shapes import parse_shapes
 from gemm_suite.tuning.short_sweeps import HOPPER, in_any_order
 from tests.files import PUBLISHED_RUN, PUBLISHED_SHORT_SWEEPS, ROOT
 from tests.marks import exhaustive
@@ -59,6 +60,19 @@ def test_the_table_of_fp8_and_batches_is_that_of_its_run():
         for name, twins in standings(run).items()
         if not name.startswith("tf32")
     }
+
+
+def test_the_table_of_other_gpus_kernels_is_that_of_its_run():
+    run = load_run(PUBLISHED_RUN.with_name("other-gpus.json"))
+    ratios = {(x.dtype, x.shape, x.backend): timing.ratio for x, timing in run.timings.items()}
+    page = (ROOT / "results/README.md").read_text(encoding="utf-8")
+    for name in ("large", "medium", "skinny"):
+        shapes = [x for x, _ in parse_shapes(name).members if ("bf16", x, "cutlass") in ratios]
+        cells = []
+        for backend in ("cuda", "triton"):
+            own = [ratios["bf16", x, backend] / ratios["bf16", x, "cutlass"] for x in shapes]
+            cells.append(f"{statistics.geometric_mean(own):.2f} ({min(own):.2f})")
+        assert f"| `{name}` | {len(shapes)} | {' | '.join(cells)} |" in page
 
 
 def test_the_tables_of_models_are_those_of_the_published_output():

@@ -99,6 +99,15 @@ def test_a_failure_costs_only_its_own_row(folder):
 
 
 @exhaustive
+def test_a_gpu_that_takes_no_second_process_fails_only_the_users_row(folder):
+    run_bench(
+        folder, *STAND_IN, SMALL, "--kernel=mine.py:right", "-k", "user or cublas", EXCLUSIVE="1"
+    )
+    (untimed,) = latest(folder).untimed.values()
+    assert untimed.why == "its process could not start on the GPU: AssertionError: the GPU is busy"
+
+
+@exhaustive
 def test_a_hang_ends_at_the_limit_and_the_next_problem_gets_a_new_process(folder):
     (folder / "slow.py").write_text(
         "from mine import hangs, right\nf = lambda a, b: (hangs if len(a) == 64 else right)(a, b)"

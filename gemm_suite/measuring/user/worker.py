@@ -20,7 +20,7 @@ from gemm_suite.triton_kernels.core.plan import Kernel
 
 from ..bench import Bench, Measurement, Untimeable
 from ..check import WrongResult
-from ..isolation import Failure, run_isolated
+from ..isolation import CannotStart, Failure, run_isolated
 from ..jobs import Job
 from ..workload import Workload
 from .examination import Examination, Uncapturable
@@ -63,7 +63,10 @@ class Worker:
 
     def _ask(self, task: Callable[..., object], *arguments: object) -> Any:
         self._requests.append(partial(_explaining, task, self.kernel, *arguments))
-        _, answer = next(self._answers)
+        try:
+            _, answer = next(self._answers)
+        except CannotStart as error:
+            answer = Failure(f"its process could not start on the GPU: {error}")
         if not isinstance(answer, Failure):
             return answer
         self.close()  # at once, or a hung kernel would slow the next rows
