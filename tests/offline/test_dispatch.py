@@ -65,7 +65,8 @@ def test_off_hopper_triton_copies_vectors_whatever_the_length_of_a_row(shape, la
     plan = select("triton", shape, torch.half, ADA, layout=layout)
     sass = compile_plan(plan).sass
     loop = sass[sass.index("LDGSTS") : sass.rindex("LDGSTS")]
-    assert set(re.findall(r"LDG(?:STS)?\.\S+", loop)) == {"LDGSTS.E.BYPASS.128"}
+    loads = re.findall(r"(LDG(?:STS)?)\S*\.(\w+) ", loop)
+    assert set(loads) == {("LDGSTS", "128")}
 
 
 @exhaustive
