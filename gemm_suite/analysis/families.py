@@ -34,30 +34,30 @@ class Standing:
 def standings(run: Run) -> dict[str, dict[str, Standing]]:
     """By family and function, then by back end."""
     return {
-        label: {twin: _standing(run, ids[twin]) for twin in TWINS}
-        for label, ids in _rows(_members(run)).items()
-        if USER not in ids
+        label: {twin: row.get(twin, Standing([], untimed=0)) for twin in TWINS}
+        for label, row in _every_standing(run).items()
+        if USER not in row
     }
 
 
 def user_summaries(run: Run) -> Iterator[str]:
-    for label, ids in _rows(_members(run)).items():
-        if USER in ids:
-            own = _standing(run, ids[USER])
+    for label, row in _every_standing(run).items():
+        if own := row.get(USER):
             yield f"{label}: " + (
                 own.why_no_mean
                 or f"mean {own.mean:.3f}, worst {min(own.ratios):.3f}, losses {own.losses}"
             )
 
 
-def _members(run: Run) -> Iterator[tuple[str, str]]:
-    return ((name, member) for name, members in run.families.items() for member in members)
-
-
-def _standing(run: Run, ids: Sequence[str]) -> Standing:
+def _every_standing(run: Run) -> dict[str, dict[str, Standing]]:
     ratios = {key.id: timing.ratio for key, timing in run.timings.items()}
-    timed = [ratios[member] for member in ids if member in ratios]
-    return Standing(timed, untimed=len(ids) - len(timed))
+
+    def standing(ids: Sequence[str]) -> Standing:
+        timed = [ratios[member] for member in ids if member in ratios]
+        return Standing(timed, untimed=len(ids) - len(timed))
+
+    rows = _rows((name, member) for name, members in run.families.items() for member in members)
+    return {label: {x: standing(ids) for x, ids in row.items()} for label, row in rows.items()}
 
 
 def format_listing(run: Run, keys: Sequence[Key]) -> Iterator[str]:

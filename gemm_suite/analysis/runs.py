@@ -64,6 +64,11 @@ class Key:
         return {"transpose": 0, "quantize": 0, "gated": 4}.get(self.op, 2) * math.prod(sizes)
 
     @property
+    def work(self) -> float:
+        """In TFLOP, or if it multiplies nothing, in GB."""
+        return self.flops / 1e12 or self.bytes / 1e9
+
+    @property
     def bytes(self) -> int:
         """The least that must move: each matrix once, and no scales."""
         size = _ELEMENT_BYTES[self.dtype]

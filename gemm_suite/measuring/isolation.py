@@ -103,7 +103,7 @@ def _attempt(function: Callable[..., object], *arguments: object) -> object:
 
 
 def _end_with_parent() -> None:
-    """Or a hung kernel would keep the GPU after its sweep was killed."""
+    """Or a hung kernel would keep the GPU after the command was killed."""
     parent = multiprocessing.parent_process()
     assert parent is not None
     parent.join()

@@ -6,7 +6,7 @@ import math
 import random
 import signal
 import time
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ProcessPoolExecutor
 from contextlib import closing, suppress
@@ -78,20 +78,8 @@ def worth_timing(
     They hold predicted times.
     """
     rng = random.Random(repr(problem))
-    by_backend: defaultdict[str, list[Sample]] = defaultdict(list)
-    for backend, (library, device) in choosers.items():
-        for kernel, pads in itertools.product(
-            _rivals(library, problem, device), possible_pads(problem)
-        ):
-            model: Any = kernel.choose_config
-            copying = model.padding(problem, pads, device)
-            by_backend[backend] += (
-                Sample(model.name, problem, config, device, pads, copying + multiplying)
-                for multiplying, config in model.predictions(
-                    staged(problem, kernel.needs, pads), device
-                )
-            )
-    for samples in by_backend.values():
+    for library, device in choosers.values():
+        samples = _predicted(library, problem, device)
         ranked = sorted(dict.fromkeys(samples), key=lambda sample: sample.microseconds)
         likely = [each for each in ranked if each.microseconds < 1.2 * ranked[0].microseconds]
         chosen = [*ranked[:_FAVOURITES], rng.choice(ranked[: 2 * len(likely)])]
@@ -101,6 +89,16 @@ def worth_timing(
         for kind in _KINDS:
             chosen += {kind(each): each for each in reversed(likely)}.values()
         yield from dict.fromkeys(chosen)
+
+
+def _predicted(library: Library, problem: Problem, device: Device) -> Iterator[Sample]:
+    for kernel, pads in itertools.product(
+        _rivals(library, problem, device), possible_pads(problem)
+    ):
+        model: Any = kernel.choose_config
+        copying = model.padding(problem, pads, device)
+        for multiplying, config in model.predictions(staged(problem, kernel.needs, pads), device):
+            yield Sample(model.name, problem, config, device, pads, copying + multiplying)
 
 
 def _coarse_kind(sample: Sample) -> object:

@@ -4,9 +4,9 @@ import itertools
 import statistics
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import closing
-from typing import Any, NamedTuple
+from typing import NamedTuple, cast
 
 import torch
 import triton
@@ -17,6 +17,7 @@ from gemm_suite.measuring.bench import Bench, why_too_big
 from gemm_suite.measuring.jobs import Product
 from gemm_suite.registry.contenders import contender
 from gemm_suite.registry.public import APIS, PRICED, Planned
+from gemm_suite.triton_kernels.core.plan import Plan
 from gemm_suite.triton_kernels.core.problem import DTYPE_NAMES, Device, Problem
 from gemm_suite.triton_kernels.core.select.prices import (
     as_tuned_file,
@@ -37,8 +38,6 @@ _ROUND_ENDS = 0.2, 0.6
 """As parts of the time. A later round chooses its configs by the prices of the one before."""
 _LAST_START = 0.9
 _NOISE = 1.003
-
-Prices = Mapping[str, Any]
 
 
 class Verdict(NamedTuple):
@@ -173,7 +172,6 @@ def _job_of(problem: Problem) -> Product:
     return Product((problem.m, problem.n, problem.k), problem.a.dtype, layout)
 
 
-def _ratio(bench: Bench, backend: str, plan: Any) -> float:
+def _ratio(bench: Bench, backend: str, plan: Plan) -> float:
     trial = bench.prepare(contender("matmul", "matmul", backend, [Planned(plan)]))
-    trial.measure(min_rounds=5)
-    return statistics.median(trial.timing.ratios)
+    return cast(float, trial.measure(min_rounds=5).figures["ratio"])

@@ -61,6 +61,8 @@ def serve(device):
 def measure_users(kernel, job, device, min_rounds):
     """A plain function is really checked, on the CPU, and a copy of a lesson compiled."""
     row = worker.contender_of(kernel, job.op)
+    if job.dtype not in row.candidates[0].kernel.dtypes:
+        raise bench.Untimeable("takes another type")
     if callable(kernel.load()):
         tensors = workload.Workload(job.problem, torch.device("cpu"), is_timed=False)
         Examination(job, row, tensors).check_calls()

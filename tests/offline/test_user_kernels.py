@@ -70,6 +70,16 @@ def test_part_of_the_ladder_gives_no_place(folder):
     assert "falls" not in done.stdout
 
 
+@exhaustive
+def test_a_problem_that_a_copy_refuses_is_skipped(folder):
+    copy_of_lesson("wmma", "cuda", folder / "copy.cu")
+    work = SMALL, "--dtype=fp32", "--dtype=fp16", "-k", "user"
+    assert run_bench(folder, *STAND_IN, *work, "--kernel=copy.cu:wmma").returncode == 0
+    run = latest(folder)
+    assert [(x.outcome, x.why) for x in run.untimed.values()] == [("skipped", "takes another type")]
+    assert [key.dtype for key in run.timings] == ["fp16"]
+
+
 def test_a_set_gets_a_mean_and_no_ladder(folder):
     done = run_bench(folder, *STAND_IN, "--shape=small", "--dtype=fp32", "--kernel=mine.py:right")
     assert set(rows(latest(folder).keys)) == {"mine.right-user", "matmul-triton", "default-cublas"}

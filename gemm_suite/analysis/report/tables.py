@@ -116,7 +116,7 @@ def _figures(run: Run, key: Key | None) -> list[str]:
     if key is None or key in run.untimed:
         return [run.untimed[key].outcome if key else "", "", "", ""]
     timing = run.timings[key]
-    speed = (key.flops / 1e12 or key.bytes / 1e9) / timing.seconds
+    speed = key.work / timing.seconds
     return [
         duration(timing.seconds),
         f"{speed:#.4g}".rstrip("."),

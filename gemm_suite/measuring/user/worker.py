@@ -5,7 +5,6 @@ import sys
 import traceback
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from typing import Any, cast
 
@@ -30,18 +29,16 @@ class KernelFailed(Exception):
     """The first line of its message is the cause."""
 
 
-@dataclass(frozen=True)
-class _Refusal:
-    why: str
-
-
 class Worker:
     """Its process serves one request after another, and is replaced after a failure."""
 
     def __init__(self, kernel: UserKernel, device: torch.device, seconds_each: float) -> None:
-        self.kernel, self._device, self._seconds_each = kernel, device, seconds_each
+        self.kernel, self._device = kernel, device
         self._requests: deque[Callable[[], object]] = deque()
-        self._answers = run_isolated(partial(_server, device), self._requests, 1, seconds_each)
+        self._serve = partial(
+            run_isolated, partial(_server, device), self._requests, 1, seconds_each
+        )
+        self._answers = self._serve()
         self._why_unloadable = ""
         try:
             self.origin: Origin = (
@@ -54,8 +51,8 @@ class Worker:
         if self._why_unloadable:
             raise KernelFailed(self._why_unloadable)
         answer = self._ask(_measure, job, self._device, min_rounds)
-        if isinstance(answer, _Refusal):
-            raise Untimeable(answer.why)
+        if isinstance(answer, Untimeable):
+            raise answer
         return cast(Measurement, answer)
 
     def close(self) -> None:
@@ -70,8 +67,7 @@ class Worker:
         if not isinstance(answer, Failure):
             return answer
         self.close()  # at once, or a hung kernel would slow the next rows
-        start = partial(_server, self._device)
-        self._answers = run_isolated(start, self._requests, 1, self._seconds_each)
+        self._answers = self._serve()
         raise KernelFailed(answer.why + ": see --kernel-timeout" * answer.is_timeout)
 
 
@@ -97,6 +93,8 @@ def _server(device: torch.device) -> Callable[[Callable[[], object]], object]:
 def _explaining(task: Callable[..., object], kernel: UserKernel, *arguments: object) -> object:
     try:
         answer = task(kernel, *arguments)
+    except Untimeable as error:
+        answer = error.with_traceback(None)  # whose frames hold the tensors
     except WrongResult as error:
         return Failure(str(error))
     except (Exception, SystemExit) as error:
@@ -109,25 +107,16 @@ def _explaining(task: Callable[..., object], kernel: UserKernel, *arguments: obj
     return answer
 
 
-def _measure(
-    kernel: UserKernel, job: Job, device: torch.device, min_rounds: int
-) -> Measurement | _Refusal:
+def _measure(kernel: UserKernel, job: Job, device: torch.device, min_rounds: int) -> Measurement:
     row = contender_of(kernel, job.op)
-    if reason := _examine(row, job, device):
-        return _Refusal(reason)
-    try:
-        bench = Bench(job, device)
-    except Untimeable as error:
-        return _Refusal(str(error))
-    return bench.prepare(row).measure(min_rounds)
+    _examine(row, job, device)
+    return Bench(job, device).prepare(row).measure(min_rounds)
 
 
-def _examine(row: Contender, job: Job, device: torch.device) -> str | None:
-    """Returns why it refuses the job, if it does."""
+def _examine(row: Contender, job: Job, device: torch.device) -> None:
     workload = Workload(job.problem, device, is_timed=False)
     if reason := row.why_not(*workload.operands(0)[0]):
-        return reason
+        raise Untimeable(reason)
     examination = Examination(job, row, workload)
     examination.check_calls()
     examination.check_graph()
-    return None

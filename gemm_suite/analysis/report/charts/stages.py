@@ -81,20 +81,16 @@ def _fullest(keys: Iterable[Key]) -> list[Key]:
     return max(comparable, key=len, default=[])
 
 
-def _work(key: Key) -> float:
-    return key.flops / 1e12 or key.bytes / 1e9
-
-
 def _mark_users_kernels(axes: Axes, run: Run, like: Key) -> None:
     own = [key for key in run.timings if (key.backend, key.problem) == (USER, like.problem)]
     for key, color in zip(own, itertools.cycle(PALETTE[len(TWINS) :])):
-        speed = _work(key) / run.timings[key].seconds
+        speed = key.work / run.timings[key].seconds
         axes.axvline(speed, color=color, label=f"yours: {key.stage}")
 
 
 def _bars(axes: Axes, run: Run, named_keys: Sequence[tuple[str, Key]]) -> None:
     first = named_keys[0][1]
-    work = _work(first)
+    work = first.work
     unit, reference = (
         ("TFLOP/s", "cuBLAS") if first.flops else ("GB/s, read and written", "a plain copy")
     )
