@@ -25,9 +25,6 @@ struct Call {
   // For the sm_90 tile scheduler.
   int sm_count, max_swizzle, raster_along_m;
   cudaStream_t stream;
-  // For split-K.
-  float* partials;
-  int splits;
 };
 
 // Returns nullptr, or why the launch failed.

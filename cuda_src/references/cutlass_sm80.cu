@@ -16,6 +16,11 @@ using Epilogue = cutlass::epilogue::thread::LinearCombination<
     Out, OUT_VECTOR, float, float, cutlass::epilogue::thread::ScaleType::OnlyAlphaScaling>;
 
 #if CONFIG_IS_SPLIT
+struct SplitCall : Call {
+  float* partials;
+  int splits;
+};
+
 using Gemm = cutlass::gemm::device::GemmSplitKParallel<
     In, RowMajor, In, LayoutB, Out, RowMajor, float, cutlass::arch::OpClassTensorOp,
     cutlass::arch::Sm80, BlockTile, WarpTile, GemmShape<16, 8, 16>, Epilogue,
@@ -24,7 +29,8 @@ using Gemm = cutlass::gemm::device::GemmSplitKParallel<
     cutlass::gemm::threadblock::GemmSplitKHorizontalThreadblockSwizzle, CONFIG_STAGES, IN_VECTOR,
     IN_VECTOR>;
 
-const char* run_gemm(const Call* call) {
+const char* run_gemm(const Call* plain) {
+  const auto* call = static_cast<const SplitCall*>(plain);
   const Gemm::Arguments arguments({call->m, call->n, call->k}, {call->a, call->a_pitch},
                                   {call->b, call->b_pitch}, {call->c, call->c_pitch},
                                   {call->c, call->c_pitch}, {1.0f, 0.0f}, call->splits);

@@ -26,9 +26,14 @@ class Call(ctypes.Structure):
         *((name, ctypes.c_int64) for name in ("a_pitch", "b_pitch", "c_pitch")),
         *((name, ctypes.c_int32) for name in ("m", "n", "k")),
         *((name, ctypes.c_int32) for name in ("sm_count", "max_swizzle", "raster_along_m")),
-        *((name, ctypes.c_void_p) for name in ("stream", "partials")),
-        ("splits", ctypes.c_int32),
+        ("stream", ctypes.c_void_p),
     )
+
+
+class _SplitCall(Call):
+    """A kernel that does not split K reads only the `Call`."""
+
+    _fields_ = (("partials", ctypes.c_void_p), ("splits", ctypes.c_int32))
 
 
 @dataclass(frozen=True)
@@ -95,7 +100,7 @@ class CutlassGemm:
             built + order,
             Build.of(stem, device, defines, f"{DTYPE_NAMES[a.dtype]} {built}"),
             "run_gemm",
-            lambda a, b, out, stream, partials=0: Call(
+            lambda a, b, out, stream, partials=0: _SplitCall(
                 a, b, out, *sizes, *scheduling, stream, partials, config.splits
             ),
             (config.splits > 1) * config.splits * problem.m * problem.n,

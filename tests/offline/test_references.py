@@ -8,7 +8,8 @@ import triton
 
 from gemm_suite.analysis.inspection.architectures import H100
 from gemm_suite.cuda.errors import CompileError
-from gemm_suite.references import cublas, cute, cutlass, nvcc
+from gemm_suite.references import cublas, cute, cutlass, cutlass_fp8, nvcc
+from gemm_suite.registry.problems import scaled
 from gemm_suite.triton_kernels.core.problem import Problem
 from tests.marks import exhaustive
 
@@ -62,3 +63,18 @@ def test_cublas_flags_are_set_and_then_restored_even_after_an_error():
         fail_inside()
     assert inside.value.args[0] == ("ieee", False)
     assert state() == ("tf32", True)
+
+
+@pytest.mark.parametrize(
+    ("kernel", "problem", "own"),
+    [
+        (cutlass_fp8.CANDIDATES[0], scaled((256,) * 3, "tensor", True), ("scale_a", "scale_b")),
+        (cutlass.CANDIDATES["sm80"][-1], Problem.dense(64, 64, 8192, torch.half), ("partials",)),
+        (cutlass.CANDIDATES["sm80"][0], Problem.dense(64, 64, 8192, torch.half), ()),
+    ],
+    ids=["fp8", "split-K", "plain"],
+)
+def test_each_address_reaches_its_own_field_of_a_call(kernel, problem, own):
+    addresses = {name: 1 + i for i, name in enumerate(("a", "b", "out", "stream", *own))}
+    struct = kernel.plan(problem, H100).struct(**addresses)
+    assert {name: getattr(struct, name.replace("out", "c")) for name in addresses} == addresses
