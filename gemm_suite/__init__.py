@@ -3,6 +3,8 @@
 from .registry.api import API as _API
 from .registry.contenders import kernels
 
+__version__ = "0.2.0"
+
 matmul = _API.matmul
 linear = _API.linear
 gated_linear = _API.gated_linear

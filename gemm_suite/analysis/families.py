@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
+from .lessons import GLUON, dialect
 from .naming import TWINS, USER
 from .runs import PUBLIC_STAGES, Key, Run
 
@@ -62,14 +63,16 @@ def _every_standing(run: Run) -> dict[str, dict[str, Standing]]:
 
 def format_listing(run: Run, keys: Sequence[Key]) -> Iterator[str]:
     """`keys` are timed."""
-    timings = {key.id: run.timings[key] for key in keys}
+
+    def cell(key: Key) -> str:
+        timing, mark = run.timings[key], "*" if dialect(run, key) == GLUON else " "
+        return f"{mark}{timing.seconds * 1e6:9.2f}{timing.ratio:8.3f}"
+
+    by_id = {key.id: cell(key) for key in keys}
     if keys:
         yield from _header("problem", f"{'µs':>10}{'ratio':>8}", width=58)
     for label, twins in _rows((key.problem, key.id) for key in keys).items():
-        cells = (
-            "".join(f"{timings[x].seconds * 1e6:10.2f}{timings[x].ratio:8.3f}" for x in twins[twin])
-            for twin in TWINS
-        )
+        cells = ("".join(by_id[x] for x in twins[twin]) for twin in TWINS)
         yield "{:<58} |{:<18} |{}".format(label, *cells).rstrip()
 
 

@@ -2,8 +2,8 @@
 
 import json
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -136,6 +136,22 @@ class Run:
     @property
     def date(self) -> str:
         return self.finished[:10]
+
+    def only(self, keys: Collection[Key]) -> Self:
+        """A family keeps the functions and back ends that are left whole."""
+        gone = {key.id for key in self.keys if key not in keys}
+
+        def left_whole(ids: Sequence[str]) -> list[str]:
+            broken = {tuple(x.rsplit("-", 2)[1:]) for x in ids if x in gone}
+            return [x for x in ids if tuple(x.rsplit("-", 2)[1:]) not in broken]
+
+        return replace(
+            self,
+            timings={key: x for key, x in self.timings.items() if key in keys},
+            untimed={key: x for key, x in self.untimed.items() if key in keys},
+            keys=[key for key in self.keys if key in keys],
+            families={name: left_whole(ids) for name, ids in self.families.items()},
+        )
 
 
 def parse_run(document: Mapping[str, Any]) -> Run:

@@ -21,6 +21,21 @@ def published_runs(results: Path, *, survey: bool = False) -> list[Path]:
     return sorted(results.glob(f"*/{_PUBLISHED_SURVEY if survey else _PUBLISHED}"))
 
 
+def find_run(results: Path, name: str) -> Path:
+    """As `RunStore.find`, on whichever GPU model has it."""
+    if (path := Path(name).expanduser()).is_file():
+        return path
+    found = []
+    for folder in sorted(results.glob("*/")):
+        with suppress(LookupError):
+            found.append(RunStore(results, folder.name).find(name.strip()))
+    if not found:
+        raise LookupError(f"{name!r} is not a file, nor a run's number or label in {results}")
+    if len(found) > 1:
+        raise LookupError(f"{name!r} is ambiguous: name {' or '.join(map(str, found))}")
+    return found[0]
+
+
 @dataclass
 class Baseline:
     """What each benchmark is compared with, and which file that came from."""
@@ -54,7 +69,7 @@ class RunStore:
         """The named run. By default, for each benchmark, the last run that timed it."""
         baseline = Baseline()
         if name is not None:
-            path = self._find(name)
+            path = self.find(name)
             baseline.update(self._load(path), path)
             return baseline
         for path in self._own_runs():
@@ -81,7 +96,7 @@ class RunStore:
         runs = [path for path in self._folder.glob("*.json") if re.match("[0-9]+_", path.name)]
         return sorted(runs, key=lambda path: (_number(path), path.name))
 
-    def _find(self, name: str) -> Path:
+    def find(self, name: str) -> Path:
         """A file, `published`, or the latest run with this number or label."""
         for path in (Path(name), self._folder / name, self._folder / f"{name}.json"):
             if path.is_file():

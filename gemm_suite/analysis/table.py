@@ -5,14 +5,15 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
 from .families import format_families, format_listing, user_summaries
+from .lessons import GLUON, dialect, in_reading_order
 from .naming import BACKEND_NAMES, TWINS, by_problem, duration, label, places, title, twin_notes
 from .peak import peak_flops
 from .runs import PUBLIC_STAGES, Key, Run
 from .store import Baseline
 
 WIDTH = 100
-_LABEL_WIDTH = 22
-_SIDE_WIDTH = 37
+_LABEL_WIDTH = 24
+_SIDE_WIDTH = 36
 _YARDSTICKS = (("default", "cublas"), ("default", "torch"), ("copy", "torch"))
 _FP32_ON_TENSOR_CORES = ("split_precision", "matmul_split")  # fp32's peak is not theirs
 
@@ -20,7 +21,7 @@ _FP32_ON_TENSOR_CORES = ("split_precision", "matmul_split")  # fp32's peak is no
 def format_run(run: Run) -> list[str]:
     lines = [*_heading(run), *(line for note in twin_notes(run) for line in _wrap(note))]
     listed = []
-    for keys in by_problem(run.keys):
+    for keys in by_problem(in_reading_order(run.keys)):
         if all(key.stage in PUBLIC_STAGES and key in run.timings for key in keys):
             listed += keys
             continue
@@ -33,7 +34,7 @@ def format_run(run: Run) -> list[str]:
             header = _figure_columns("time", "GB/s", "ratio", "", "error")
         lines += ["", title(keys[0]) + about]
         lines += _table(
-            keys, header, lambda key: _figures(run, key), lambda key: _reference_remark(run, key)
+            keys, header, lambda key: _marked(run, key), lambda key: _reference_remark(run, key)
         )
         lines += _reasons(run, keys)
         lines += (line for place in places(run, keys) for line in _wrap(place))
@@ -56,7 +57,7 @@ def format_changes(run: Run, baseline: Baseline) -> list[str]:
     release = run.versions.get("triton")
     if others := {baseline.releases.get(key, release) for key in run.timings} - {release}:
         lines += _wrap(f"Triton was {', '.join(sorted(map(str, others)))}, and is now {release}.")
-    for keys in by_problem(run.timings):
+    for keys in by_problem(in_reading_order(run.timings)):
         lines += ["", title(keys[0])]
         lines += _table(keys, _change_columns("before", "now", "change"), change, lambda key: "")
     return lines
@@ -73,6 +74,8 @@ def _heading(run: Run) -> Iterator[str]:
     for caveat in run.caveats:
         yield from _wrap(caveat)
     yield "ratio: the reference's time over the kernel's, so above 1 is faster. error: to fp64."
+    if any(dialect(run, key) == GLUON for key in run.keys):
+        yield "*: written in Gluon, Triton's lower-level dialect."
 
 
 def _table(
@@ -100,6 +103,11 @@ def _row(name: str, left: str, right: str) -> str:
     return f"{name:<{_LABEL_WIDTH}} |{left:<{_SIDE_WIDTH}} |{right}".rstrip()
 
 
+def _marked(run: Run, key: Key) -> str:
+    cell = _figures(run, key)
+    return "*" + cell.removeprefix(" ") if dialect(run, key) == GLUON else cell
+
+
 def _figures(run: Run, key: Key) -> str:
     if key in run.untimed:
         return " FAILED" if run.untimed[key].outcome == "failed" else " skipped"
@@ -113,14 +121,14 @@ def _figures(run: Run, key: Key) -> str:
     return _figure_columns(
         duration(timing.seconds),
         f"{flops / 1e12:.1f}" if flops >= 1e12 else f"{flops / 1e12:.3f}",
-        f"{timing.ratio:.3f}",
+        f"{timing.ratio:.3f}"[:5],
         f"{flops / peak:.0%}" if peak and key.stage not in _FP32_ON_TENSOR_CORES else "-",
         f"{timing.error:.1e}",
     )
 
 
 def _figure_columns(time: str, tflops: str, ratio: str, peak: str, error: str) -> str:
-    return f"{time:>9}{tflops:>8}{ratio:>7}{peak:>5}{error:>8}"
+    return f"{time:>9}{tflops:>8}{ratio:>6}{peak:>5}{error:>8}"
 
 
 def _change_columns(before: str, now: str, change: str) -> str:
@@ -132,7 +140,7 @@ def _reference_remark(run: Run, key: Key) -> str:
         return ""
     timing = run.timings[key]
     if (key.stage, key.backend) in _YARDSTICKS and (key.op, key.stage) != ("transpose", "default"):
-        return "against itself: noise {:.3f} to {:.3f}".format(*timing.ratio_quartiles)
+        return "against itself: noise {:.3f}-{:.3f}".format(*timing.ratio_quartiles)
     # The first two choices, such as tile and cluster. The saved run has the rest.
     return ", ".join(timing.config.removeprefix(f"{key.stage} ").split(", ")[:2])
 

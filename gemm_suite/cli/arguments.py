@@ -5,14 +5,19 @@ from typing import Annotated
 import torch
 import typer
 
-from gemm_suite.analysis.inspection.subjects import find_stage
+from gemm_suite.analysis.inspection.subjects import stage_name
 from gemm_suite.analysis.inspection.user_kernel import UserKernel
 from gemm_suite.measuring.dtypes import parse_dtype
 from gemm_suite.measuring.shapes import parse_shapes, parse_sides
+from gemm_suite.registry.stages import GEMM_STAGES, TRANSPOSES
 
+STAGES_HELP = (
+    f"Stages, in reading order: {', '.join(GEMM_STAGES)}.\n\n"
+    f"With --transpose: {', '.join(TRANSPOSES)}.\n\n"
+    "For the kernel that the library picks: matmul, scaled_matmul, grouped_matmul."
+)
 StageArgument = Annotated[
-    str | None,
-    typer.Argument(help="A stage's name, such as multistage, or matmul for the library's kernel."),
+    str | None, typer.Argument(help="A stage's name or number, such as multistage or s13.")
 ]
 KernelOption = Annotated[
     str | None,
@@ -32,8 +37,7 @@ def stage_or_kernel(stage: str | None, kernel: str | None, transpose: bool) -> s
         raise ValueError("give either a stage or --kernel")
     if stage is None or ":" in stage:
         return UserKernel.parse(stage or kernel or "", transpose)
-    find_stage(stage, transpose)
-    return stage
+    return stage_name(stage, transpose)
 
 
 def chosen_dtype(text: str | None) -> torch.dtype | None:

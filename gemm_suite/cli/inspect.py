@@ -8,6 +8,8 @@ from typing import Annotated
 import typer
 
 from gemm_suite.analysis.inspection.architectures import ARCHITECTURES, Architecture
+from gemm_suite.analysis.inspection.comparison import Comparison
+from gemm_suite.analysis.inspection.subjects import Subject, stage_name
 from gemm_suite.analysis.inspection.twins import (
     GLOBAL_OPCODES,
     MATRIX_OPCODES,
@@ -19,17 +21,18 @@ from gemm_suite.analysis.inspection.twins import (
 )
 from gemm_suite.analysis.inspection.user_kernel import UserKernel
 from gemm_suite.analysis.naming import BACKEND_NAMES, USER
+from gemm_suite.analysis.recorded import recorded_counters, recorded_run
 
 from .arguments import (
     DtypeOption,
     KernelOption,
-    ShapeOption,
     StageArgument,
     TransposeOption,
     chosen_dtype,
     parse_sizes,
     stage_or_kernel,
 )
+from .side_by_side import print_comparison, provenance
 from .terminal import fail, print_side_by_side, warn
 
 _ARCHITECTURE_NAMES = ", ".join(f"sm_{capability}" for capability in ARCHITECTURES)
@@ -42,30 +45,48 @@ class Listing(enum.StrEnum):
 
 def inspect(
     stage: StageArgument = None,
+    second: Annotated[
+        str | None,
+        typer.Argument(help="Another stage, to show how it differs and why it is faster."),
+    ] = None,
     kernel: KernelOption = None,
     arch: Annotated[str, typer.Option(help=f"One of {_ARCHITECTURE_NAMES}.")] = "sm_90",
     dtype: DtypeOption = None,
-    shape: ShapeOption = "4096",
+    shape: Annotated[
+        str | None,
+        typer.Option(help="MxNxK, or one number for a cube. By default 4096, or SECOND's own."),
+    ] = None,
     transpose: TransposeOption = False,
     show: Annotated[
-        Listing | None, typer.Option(help="Print both twins' code in place of the table.")
+        Listing | None,
+        typer.Option(case_sensitive=False, help="Print both twins' code in place of the table."),
     ] = None,
 ) -> None:
-    """Show a stage's registers, occupancy and instructions. Needs no GPU."""
+    """Show a stage's registers and instructions, or set two side by side. Needs no GPU."""
     try:
         architecture, chosen = _architecture(arch), stage_or_kernel(stage, kernel, transpose)
-        inspection = inspection_of(chosen, architecture, dtype, shape, transpose)
+        if second is not None:
+            if show or isinstance(chosen, UserKernel):
+                raise ValueError("--show and your own kernel take no second stage")
+            if (names := (chosen, stage_name(second, transpose)))[0] == names[1]:
+                raise ValueError(f"give two different stages, not {chosen} twice")
+            sizes = None if shape is None else parse_sizes(shape, transpose)
+            device, element = architecture.device, chosen_dtype(dtype)
+            print_comparison(Comparison.of(names, device, transpose, element, sizes))
+            return
+        sizes_text = "4096" if shape is None else shape
+        inspection = inspection_of(chosen, architecture, dtype, sizes_text, transpose)
     except ValueError as error:
         fail(str(error))
     if isinstance(chosen, UserKernel) and USER not in inspection.twins:
         fail(f"{chosen.name} is no copy of a lesson, so it compiles only as it runs: try `profile`")
-    twins = {BACKEND_NAMES[name]: twin for name, twin in usable_twins(inspection).items()}
+    twins = usable_twins(inspection)
     if show is None:
         _print_table(inspection, twins, architecture)
     else:
         for name, twin in twins.items():
             code = twin.compiled.ptx if show is Listing.PTX else twin.compiled.sass
-            typer.echo(f"// ==== {name} ====\n{code}")
+            typer.echo(f"// ==== {BACKEND_NAMES[name]} ====\n{code}")
 
 
 def inspection_of(
@@ -108,11 +129,20 @@ def _print_table(
     inspection: Inspection, twins: dict[str, Twin], architecture: Architecture
 ) -> None:
     typer.echo(f"{inspection.name} on {architecture.device.arch}: {inspection.subject.title}")
-    print_side_by_side({name: _cells(twin) for name, twin in twins.items()})
+    print_side_by_side({twin.heading(name): _cells(twin) for name, twin in twins.items()})
     typer.echo("Instructions are counted as they stand in the SASS, not as often as they run.")
     stage = inspection.subject.stage
     if stage and stage.triton_note and "triton" in inspection.twins:
         typer.echo(f"Triton: {stage.triton_note}")
+    if architecture.device.capability == recorded_run().gpu.capability:
+        _print_counters(inspection.subject, twins)
+
+
+def _print_counters(subject: Subject, twins: dict[str, Twin]) -> None:
+    found = {name: recorded_counters().get(subject.key(name).id) for name in twins}
+    if columns := {twins[name].heading(name): x.shown() for name, x in found.items() if x}:
+        print_side_by_side(columns)
+        typer.echo(provenance())
 
 
 def _cells(twin: Twin) -> dict[str, str]:

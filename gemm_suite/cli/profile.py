@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import torch
 import typer
 
-from gemm_suite.analysis.counters import FIGURES, Counters
+from gemm_suite.analysis.counters import Counters
 from gemm_suite.analysis.inspection.architectures import architecture_of
 from gemm_suite.analysis.inspection.twins import Twin
 from gemm_suite.analysis.inspection.user_kernel import UserKernel
@@ -56,7 +56,10 @@ def profile(
         try:
             which = str(chosen) if backend == USER else backend
             launches = run_ncu(target.command(which, inspection.subject))
-            columns[BACKEND_NAMES[backend]] = _cells(twins.get(backend), launches)
+            twin = twins.get(backend)
+            columns[twin.heading(backend) if twin else BACKEND_NAMES[backend]] = _cells(
+                twin, launches
+            )
         except ProfileError as error:
             fail(str(error))
     gpu = torch.cuda.get_device_name(0)
@@ -74,15 +77,10 @@ def _cells(twin: Twin | None, launches: Sequence[Counters]) -> dict[str, str]:
         seen = ", ".join(launch.kernel for launch in launches)
         raise ProfileError(f"ncu did not see {name}, only {seen}")
     stalls = itertools.islice(main.stalls().items(), _TOP_STALLS)
-    others = (f"{x.kernel}, {_figure(x, 'time, µs')} µs" for x in launches if x is not main)
+    others = (f"{x.kernel}, {x.shown()['time, µs']} µs" for x in launches if x is not main)
     return {
         "config": twin.config if twin else name,
-        **{name: _figure(main, name) for name in FIGURES},
+        **main.shown(),
         "top stalls": "\n".join(f"{reason} {share:.0%}" for reason, share in stalls),
         "other launches": "\n".join(others) or "none",
     }
-
-
-def _figure(launch: Counters, name: str) -> str:
-    value = launch.figure(name)
-    return "n/a" if value is None else f"{value:.{1 if value >= 10 else 2}f}"

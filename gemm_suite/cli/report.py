@@ -36,7 +36,8 @@ def report(
         ),
     ] = None,
     out: Annotated[
-        Path, typer.Option(metavar="DIR", file_okay=False, help="The folder to write to.")
+        Path,
+        typer.Option(metavar="DIR", file_okay=False, writable=True, help="The folder to write to."),
     ] = Path("report"),
     kernels: Annotated[
         bool,
@@ -48,6 +49,9 @@ def report(
     for saved in (*saved_runs, *sweeps):
         if not saved.is_current:
             warn(f"{saved.file} was made with other kernel sources than the current ones.")
+    for each in sweeps:
+        if line := each.sweep.cut_line:
+            warn(f"{each.file} breaks off in line {line}, which is left out.")
     charts = draw_charts(saved_runs)
     files = report_files(saved_runs, charts, _inspections(saved_runs) if kernels else {}, sweeps)
     try:

@@ -78,7 +78,7 @@ def sweep(
 
 
 def _count(text: str) -> int | None:
-    if text == "all":
+    if (text := text.strip().lower()) == "all":
         return None
     if not (text.isdecimal() and int(text)):
         raise ValueError(f"--best takes a positive number or `all`, got {text!r}")

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 from gemm_suite.analysis.runs import Key
 from gemm_suite.references.nvcc import Build, BuiltCall
-from gemm_suite.registry.contenders import FUSED_ROWS, Contender, kernels, quantizers
+from gemm_suite.registry.contenders import FUSED_ROWS, Contender, kernels, quantizers, untuned_rows
+from gemm_suite.registry.steps import UNTUNED
 from gemm_suite.triton_kernels.core.functions.standalone import Planner
 from gemm_suite.triton_kernels.core.problem import ALL_NAMES, Device
 
@@ -42,7 +43,14 @@ def cases(jobs: Iterable[Job]) -> list[Case]:
 
 def _entrants(job: Job, contenders: Iterable[Contender]) -> list[Contender]:
     contenders = quantizers(job.block) if isinstance(job, Quantizing) else contenders
-    rivals = (k for k in contenders if k.op == job.op and k != job.reference)
+    untuned = {(k.stage, k.backend): [k] for k in untuned_rows(job.op, job.shape)}
+    only = getattr(job, "stages", ())
+    rivals = (
+        row
+        for k in contenders
+        if k.op == job.op and k != job.reference and (not only or k.stage in only)
+        for row in (*untuned.get((k.stage + UNTUNED, k.backend), ()), k)
+    )
     return [k for k in (*rivals, job.reference) if _is_for(job, k.candidates[0].kernel)]
 
 

@@ -50,6 +50,8 @@ class Product:
     sustained: bool = False
     widened: torch.dtype | None = None
     """The output's type, if not the inputs'."""
+    stages: tuple[str, ...] = ()
+    """If any, only these are timed."""
 
     @property
     def problem(self) -> Problem:

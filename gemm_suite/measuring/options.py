@@ -89,6 +89,7 @@ def add_options(add: Callable[..., object]) -> None:
     add(
         "--layout",
         action="append",
+        type=lambda text: text.strip().lower(),
         choices=("nn", "nt", "tn", "tt"),
         help="Which of a and b is a transposed view: nt is x @ w.T. Repeatable. "
         "Default: nn for fp32, otherwise nt.",

@@ -2,13 +2,25 @@
 
 import itertools
 from argparse import Namespace
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 import pytest
 import torch
 
 from gemm_suite.analysis.naming import default_layout
+from gemm_suite.registry.steps import (
+    BATCH,
+    CUBE,
+    DEEP_FP8,
+    EXPERTS,
+    LARGE_CUBE,
+    MATRIX,
+    SHORT_K,
+    STEPS,
+)
 from gemm_suite.triton_kernels.core.problem import DTYPE_NAMES
 
 from .jobs import (
@@ -29,10 +41,8 @@ from .jobs import (
 from .options import SCALINGS, SELECTORS, SHAPE_OPTIONS
 from .shapes import Shape, Shapes, parse_batch, parse_shapes
 
-_DEFAULT_TRANSPOSE = (8192, 8192)
-_DEFAULT_FUSED = {Linear: (8192, 3072, 768), Gated: (4096, 14336, 4096), Residual: (4096,) * 3}
-_DEFAULT_FP8 = (4096, 4096, 14336)  # deep, so that the error shows
-_DEFAULT_BATCHES = {Batched: (96, 1024, 1024, 64), Grouped: (64, 16384, 1408, 2048)}
+_DEFAULT_FUSED = {Linear: SHORT_K, Gated: (4096, 14336, 4096), Residual: CUBE}
+_DEFAULT_BATCHES = {Batched: BATCH, Grouped: EXPERTS}
 _SURVEYED_FP8 = "4096 8192 4096x7168x2048 128x7168x2048 16x4096x14336"
 _SURVEYED_BATCHES = "96x1024x1024x64 96x1024x64x1024 8x2048x2048x2048 1024x64x64x64 192x197x197x64"
 _SURVEYED_EXPERTS = (8, 14336, 4096), (64, 1408, 2048), (128, 768, 2048)
@@ -64,6 +74,8 @@ def _chosen(options: Namespace, half: torch.dtype) -> Iterator[tuple[str, Job]]:
     for dtype in dtypes:
         for shapes in (options.shape or []) if named else _default_shapes(dtype):
             yield from _products(shapes, dtype, options.layout)
+        if not named and dtype != torch.float32:
+            yield from _lessons_shapes(dtype, options.layout)
         for kind, sets in fused.items():
             if not named and dtype != torch.float32:
                 yield "", kind(_DEFAULT_FUSED[kind], dtype)
@@ -79,7 +91,7 @@ def _chosen(options: Namespace, half: torch.dtype) -> Iterator[tuple[str, Job]]:
             yield name and f"{name} {scaling}", _scaled(shape, scaling)
     if not named and not options.dtype:
         yield from (
-            ("", _scaled(_DEFAULT_FP8, x)) for x in ("tensorwise_fast", "tensorwise", "blockwise")
+            ("", _scaled(DEEP_FP8, x)) for x in ("tensorwise_fast", "tensorwise", "blockwise")
         )
     for sides in options.quantize or []:
         yield from (("", Quantizing(sides, layout)) for layout in QUANTIZING_BLOCKS)
@@ -88,7 +100,7 @@ def _chosen(options: Namespace, half: torch.dtype) -> Iterator[tuple[str, Job]]:
         for (shape, own), layout in itertools.product(members, options.layout or [None]):
             yield name, Tf32(shape, torch.float32, layout or own or "nt")
     for dtype in dtypes:
-        for sides in (options.transpose or []) if named else [_DEFAULT_TRANSPOSE]:
+        for sides in (options.transpose or []) if named else [MATRIX]:
             yield "", Transposition(sides, dtype)
 
 
@@ -100,6 +112,18 @@ def _scaled(shape: Shape, scaling: str) -> Job:
 def _default_shapes(dtype: torch.dtype) -> list[Shapes]:
     # The CUDA cores need longer for 4096³ than the tensor cores for 8192³.
     return [*map(parse_shapes, ["4096"] if dtype == torch.float32 else ["4096", "8192"])]
+
+
+def _lessons_shapes(dtype: torch.dtype, layouts: Sequence[str] | None) -> Iterator[tuple[str, Job]]:
+    """A stage that is for another shape than the large cubes is also timed there, beside the stage
+    that it follows.
+    """
+    stages: defaultdict[Any, tuple[str, ...]] = defaultdict(tuple)
+    for name, step in STEPS.items():
+        if step.op == "matmul" and step.shape not in (CUBE, LARGE_CUBE):
+            stages[step.shape] += step.after, name
+    for shape, layout in itertools.product(stages, layouts or ["nt"]):
+        yield "", Product(shape, dtype, layout, stages=stages[shape])
 
 
 def _products(
@@ -121,22 +145,21 @@ def _survey(options: Namespace, half: torch.dtype) -> Iterator[tuple[str, Job]]:
 
 
 def _families(half: torch.dtype) -> Iterator[tuple[str, Job]]:
-    cube = 4096, 4096, 4096
     yield from _products(parse_shapes("large"), half)
     for _, job in _products(parse_shapes("large"), half):
         yield "sustained", replace(job, sustained=True)
     for dtype, layout in ((half, "nn"), (half, "tn"), (torch.float16, "nt")):
-        yield "layouts", Product(cube, dtype, layout)
+        yield "layouts", Product(CUBE, dtype, layout)
     for name in ("medium", "small", "skinny", "ragged"):
         yield from _products(parse_shapes(name), half)
     for shape in ((8192, 3072, 768), (4096, 16384, 4096)):
         yield "fused", Linear(shape, half)
     for shape in ((16, 14336, 4096), (4096, 14336, 4096), (8192, 2048, 768)):
         yield "gated", Gated(shape, half)
-    for shape in (cube, (8192, 768, 3072)):
+    for shape in (CUBE, (8192, 768, 3072)):
         yield "residual", Residual(shape, half)
-    yield "fp32", Product(cube, torch.float32, "nn")
-    yield from (("tf32", Tf32(cube, torch.float32, layout)) for layout in ("nt", "nn", "tn"))
+    yield "fp32", Product(CUBE, torch.float32, "nn")
+    yield from (("tf32", Tf32(CUBE, torch.float32, layout)) for layout in ("nt", "nn", "tn"))
     for scaling, text in itertools.product(SCALINGS, _SURVEYED_FP8.split()):
         yield scaling, _scaled(parse_shapes(text).members[0][0], scaling)
     yield from (("batched", Batched(parse_batch(x), half)) for x in _SURVEYED_BATCHES.split())

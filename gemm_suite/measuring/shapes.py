@@ -32,6 +32,7 @@ _LISTED_SETS = {
     ),
 }
 _SEPARATORS = "[xX×,]"
+_WITH_THOUSANDS = "[1-9][0-9]{0,2}(,[0-9]{3})+"
 _DEFAULT_SEED = 1  # the kernels were tuned with an eye on seed 0
 SET_NAMES = (*_LISTED_SETS, "random")
 
@@ -97,6 +98,18 @@ def _parse_shape(text: str) -> Shape:
 
 def _parse_sizes(text: str, count: int, form: str) -> list[int]:
     parts = [part.strip() for part in re.split(_SEPARATORS, text)]
+    if len(parts) == 2 and re.fullmatch(_WITH_THOUSANDS, text.strip()) and parts[1][0] != "0":
+        raise ValueError(
+            f"{text!r} is ambiguous: it could be the one size {''.join(parts)}, "
+            f"or the two sizes {'x'.join(parts)}. Give {form}"
+        )
+    if len(parts) > count or any(part.startswith("0") for part in parts):
+        sizes_as_typed = [part.strip() for part in re.split("[xX×]", text)]
+        if text.count(",") == 1 or len(sizes_as_typed) > 1:  # its commas can only mark thousands
+            parts = [
+                x.replace(",", "") if re.fullmatch(_WITH_THOUSANDS, x) else x
+                for x in sizes_as_typed
+            ]
     # No leading zeros: "1,024,000" is one number with separators, not a shape.
     if len(parts) not in (1, count) or not all(re.fullmatch("[1-9][0-9]*", part) for part in parts):
         raise ValueError(f"{text!r} is not a shape: give positive whole numbers as {form}")

@@ -24,6 +24,7 @@ from .public import APIS, BeforeHopper, Public, PublicLaunches
 from .separate import SeparateLaunches
 from .stage import Variant
 from .stages import BEYOND, FUSED, STAGES, TRANSPOSES
+from .steps import STEPS, TRANSPOSE_STEPS, UNTUNED, untuned
 
 _OPERATIONS: dict[str, Any] = {
     "matmul": StandaloneMatmul,
@@ -38,7 +39,7 @@ _OPERATIONS: dict[str, Any] = {
     "fp8_fast": StandaloneFastScaled,
     "quantize": Quantizing,
 }
-_ABLATIONS = {
+ABLATIONS = {
     "fitted_tiles_prompt": {"defers_stores": False},
     "fitted_tiles_serial": {"dependent_launch": False},
 }
@@ -117,6 +118,14 @@ def quantizers(block: tuple[int, int]) -> list[Contender]:
     return [contender("quantize", "quantize", x, [PublicQuantize(APIS[x], block)]) for x in APIS]
 
 
+def untuned_rows(op: str, shape: tuple[int, ...]) -> Iterator[Contender]:
+    """Of the retuned stages that are for this shape."""
+    for name, step in (TRANSPOSE_STEPS if op == "transpose" else STEPS).items():
+        for backend in APIS:
+            if (step.op, step.shape) == (op, shape) and step.retunes.fields(backend):
+                yield contender(op, name + UNTUNED, backend, [untuned(name, step, backend)])
+
+
 def _twins(op: str, *names: str) -> Iterator[Contender]:
     for name in names:
         stage = BEYOND[name]
@@ -167,12 +176,10 @@ def _lessons(op: str) -> Iterator[Contender]:
 
 
 def _products() -> Iterator[Contender]:
-    for row, precision in (("matmul", "ieee"), ("matmul_split", "split")):
-        yield from (
-            contender("matmul", row, name, [Public(api, precision)]) for name, api in APIS.items()
-        )
+    yield from (contender("matmul", "matmul", x, [Public(APIS[x])]) for x in APIS)
+    yield from (contender("matmul", "matmul_split", x, [Public(APIS[x], "split")]) for x in APIS)
     yield from (contender("matmul", "matmul_sm80", name, [BeforeHopper(name)]) for name in APIS)
-    for row, changes in _ABLATIONS.items():
+    for row, changes in ABLATIONS.items():
         for backend, api in APIS.items():
             kernels = {route.kernel.name: route.kernel for route in api.library.routes}
             yield contender("matmul", row, backend, [kernels["fitted_tiles"]], "", **changes)

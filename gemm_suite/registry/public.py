@@ -7,6 +7,7 @@ import torch
 
 from gemm_suite.references.function import Function
 from gemm_suite.triton_kernels import api as triton_api
+from gemm_suite.triton_kernels.core.checks.arguments import Precision
 from gemm_suite.triton_kernels.core.functions.api import Api
 from gemm_suite.triton_kernels.core.plan import Kernel, Plan
 from gemm_suite.triton_kernels.core.problem import DTYPE_NAMES, Device, Problem
@@ -46,7 +47,7 @@ class Public:
     """`matmul`."""
 
     api: Api
-    precision: str = "ieee"
+    precision: Precision = "ieee"
 
     @property
     def dtypes(self) -> tuple[torch.dtype, ...]:

@@ -12,6 +12,7 @@ from gemm_suite.analysis.sources import kernel_sources_digest
 from gemm_suite.analysis.sweep.saved import (
     Conditions,
     Outcome,
+    Sweep,
     first_line,
     load_sweep,
     outcome_line,
@@ -47,9 +48,13 @@ def open_journal(path: Path, conditions: Conditions) -> Iterator[Journal]:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise ValueError(f"another sweep is writing {path}") from None
-        if content := path.read_bytes():
-            outcomes = _resumed(path, conditions)
-            file.truncate(content.rindex(b"\n") + 1)
+        if (content := path.read_bytes()).strip():
+            sweep = _resumed(path, conditions)
+            outcomes = dict(sweep.outcomes)
+            if sweep.cut_line:
+                file.truncate(content.rindex(b"\n") + 1)
+            elif not content.endswith(b"\n"):
+                file.write(b"\n")
         else:
             outcomes = {}
             file.write(first_line(conditions, datetime.date.today().isoformat()))
@@ -57,11 +62,11 @@ def open_journal(path: Path, conditions: Conditions) -> Iterator[Journal]:
         yield Journal(file, outcomes)
 
 
-def _resumed(path: Path, conditions: Conditions) -> dict[Point, Outcome]:
+def _resumed(path: Path, conditions: Conditions) -> Sweep:
     sweep = load_sweep(path)
     for name, value in vars(sweep.conditions).items():
         if value != (now := getattr(conditions, name)):
             raise ValueError(
                 f"{path} is a sweep with {name} {value}, not {now}. Choose another file with --out."
             )
-    return dict(sweep.outcomes)
+    return sweep

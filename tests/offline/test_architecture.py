@@ -107,6 +107,7 @@ def test_an_activation_is_named_in_one_library_file_of_each_language():
     assert naming == {
         "cuda_src/library/activations.cuh",
         "triton_kernels/library/activations.py",
+        "triton_kernels/core/checks/arguments.py",  # for type checkers
         # A new activation needs none of these: they default to SiLU, recognize it, or time it.
         "triton_kernels/core/functions/gated_linear.py",
         "triton_kernels/core/functions/feed_forward.py",

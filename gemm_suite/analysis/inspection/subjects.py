@@ -1,7 +1,9 @@
 """A stage on one problem: what `inspect` compiles, and `profile` runs."""
 
 import difflib
+import re
 from dataclasses import dataclass
+from pathlib import PurePath
 
 import torch
 
@@ -14,6 +16,7 @@ from gemm_suite.triton_kernels.core.plan import Kernel, Plan
 from gemm_suite.triton_kernels.core.problem import ALL_NAMES, DTYPE_NAMES, Device, Problem
 
 from ..naming import default_layout, problem_name
+from ..runs import Key
 
 _LIBRARY = {"matmul": "", "scaled_matmul": "block-wise scales", "grouped_matmul": "groups"}
 """In place of a stage: the kernel that a public function picks, and for which kind of problem."""
@@ -68,23 +71,28 @@ class Subject:
     def title(self) -> str:
         return problem_name(ALL_NAMES[self.dtype], self.sizes, self.layout)
 
-    def plan(self, which: str | Kernel, device: Device) -> Plan:
-        """With a back end's twin, or with another kernel in its place."""
+    def key(self, backend: str) -> Key:
+        return Key(self.op, ALL_NAMES[self.dtype], self.sizes, self.layout, self.name, backend)
+
+    @property
+    def problem(self) -> Problem:
         m, n, *k = self.shape
         if self.op == "transpose":
-            problem = Problem.transposition(m, n, self.dtype)
-        elif self.kind:
-            problem = example_of(self.kind, (m, n, k[0]), self.dtype)
-        elif self.op == "linear":
-            problem = with_bias_and_gelu(Problem.dense(m, n, k[0], self.dtype, layout="nt"))
-        else:
-            problem = Problem.dense(m, n, k[0], self.dtype, layout=self.layout)
+            return Problem.transposition(m, n, self.dtype)
+        if self.kind:
+            return example_of(self.kind, (m, n, k[0]), self.dtype)
+        if self.op == "linear":
+            return with_bias_and_gelu(Problem.dense(m, n, k[0], self.dtype, layout="nt"))
+        return Problem.dense(m, n, k[0], self.dtype, layout=self.layout)
+
+    def plan(self, which: str | Kernel, device: Device) -> Plan:
+        """With a back end's twin, or with another kernel in its place."""
         if isinstance(which, Kernel):
-            return which.plan(problem, device)
+            return which.plan(self.problem, device)
         if not self.stage:
-            return APIS[which].library.select(problem, device)
+            return APIS[which].library.select(self.problem, device)
         twin: Kernel = getattr(self.stage, which)
-        return twin.plan(problem, device)
+        return twin.plan(self.problem, device)
 
 
 def find_subject(
@@ -102,6 +110,20 @@ def find_subject(
         dtype = torch.float8_e4m3fn
     dtype = dtype or next(x for x in dtypes if x != torch.bfloat16 or device.capability >= 80)
     return Subject(name, dtype, shape or (_SIDE,) * (2 if transpose else 3))
+
+
+def stage_name(text: str, transpose: bool) -> str:
+    """From a name in any case, a number such as s13, or a lesson's file."""
+    typed = re.sub(r"[-\s]+", "_", PurePath(text.strip().lower()).name)
+    typed = re.sub(r"\.(cu|py)$", "", typed)
+    if re.match(r"t\d", typed) and not transpose:
+        raise ValueError(f"{text.strip()} is a transpose: add --transpose")
+    name = re.sub(r"^[st]\d+_", "", typed)
+    for each, stage in (TRANSPOSES if transpose else GEMM_STAGES).items():
+        if re.fullmatch(re.sub(r"0?(\d+)_.*", r"0?\1", stage.cuda.source.stem), typed):
+            name = each
+    find_stage(name, transpose)
+    return name
 
 
 def find_stage(name: str, transpose: bool) -> Stage | None:

@@ -8,7 +8,8 @@ import torch
 
 from gemm_suite.triton_kernels.core.plan import Kernel
 
-from ..naming import TWINS, USER
+from ..lessons import dialect_of
+from ..naming import BACKEND_NAMES, TWINS, USER
 from ..sources import lines_of_code
 from .architectures import Architecture
 from .binary import Compiled
@@ -21,6 +22,7 @@ from .user_kernel import UserKernel
 MATRIX_OPCODES = ("FFMA", "HMMA", "HGMMA", "QMMA", "QGMMA", "UTCHMMA")
 GLOBAL_OPCODES = ("LDG", "LDGSTS", "UTMALDG", "STG", "UTMASTG")
 SHARED_OPCODES = ("LDS", "LDSM", "STS", "STSM", "LDTM", "STTM")
+_MOST_BLOCKS = 2**31 - 1
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,11 @@ class Twin(Footprint):
     compiled: Compiled
     config: str
     lines: int
+    dialect: str
+    """Empty for CUDA."""
+
+    def heading(self, backend: str) -> str:
+        return BACKEND_NAMES[backend] + f" ({self.dialect})" * bool(self.dialect)
 
     def instructions(self, families: tuple[str, ...]) -> dict[str, int]:
         counts = self.compiled.opcodes
@@ -91,10 +98,13 @@ def _blaming(kernel: UserKernel) -> Iterator[None]:
 def _twin(subject: Subject, which: str | Kernel, architecture: Architecture) -> Twin | str:
     try:
         plan = subject.plan(which, architecture.device)
+        if plan.blocks > _MOST_BLOCKS:
+            return f"needs {plan.blocks} blocks for this shape, and CUDA allows {_MOST_BLOCKS}"
         compiled = compile_plan(plan)
     except ValueError as refusal:
         return str(refusal)
     lines = lines_of_code(plan.kernel.source)
+    dialect = "" if plan.kernel.source.suffix.lower() == ".cu" else dialect_of(plan.kernel)
     footprint = vars(footprint_of(compiled, architecture))
     config = str(plan.config) if subject.stage else f"{plan.kernel.name}: {plan.config}"
-    return Twin(**footprint, compiled=compiled, config=config, lines=lines)
+    return Twin(**footprint, compiled=compiled, config=config, lines=lines, dialect=dialect)

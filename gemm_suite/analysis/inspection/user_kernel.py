@@ -15,7 +15,7 @@ from gemm_suite.triton_kernels.core.functions.standalone import Standalone
 from gemm_suite.triton_kernels.core.plan import Kernel
 from gemm_suite.triton_kernels.core.plan.needs import DATA_MOVEMENT
 
-from .subjects import find_stage
+from .subjects import find_stage, stage_name
 
 _LANGUAGES = {".cu": "cuda", ".py": "triton"}
 _FORMS = "give FILE.py:FUNCTION or FILE.cu:STAGE"
@@ -49,7 +49,7 @@ class UserKernel:
             if not name.isidentifier():
                 raise ValueError(f"{name!r} is not a function's name")
             return cls(path, name)
-        name = re.sub(r"^[st]\d\d_|\.cu$", "", name.lower().replace("-", "_"))
+        name = stage_name(name, transpose)
         if not find_stage(name, transpose):
             raise ValueError(
                 f"{name} chooses among kernels: name the stage that {path.name} copies"

@@ -49,7 +49,8 @@ def latest_runs(results: Path) -> tuple[list[SavedRun], list[str]]:
     """Those that later runs on their GPU and Triton did not wholly repeat, and why any file was
     unreadable.
     """
-    runs, faults = _readable(_files_in(results, ".json"), load_run)
+    found, faults = _readable(_files_in(results, ".json"), load_run)
+    runs = _distinct(found)
     seen: set[tuple[str, str | None, Key]] = set()
     for path in sorted(runs, key=lambda path: runs[path].finished, reverse=True):
         run = runs[path]
@@ -76,7 +77,17 @@ def _named_files(paths: Iterable[Path]) -> list[Path]:
 
 
 def _files_in(folder: Path, suffix: str) -> list[Path]:
-    return sorted([*folder.glob(f"*{suffix}"), *folder.glob(f"*/*{suffix}")])
+    """Without hidden ones, such as the `._` files that macOS leaves."""
+    return sorted([*folder.glob(f"[!.]*{suffix}"), *folder.glob(f"[!.]*/[!.]*{suffix}")])
+
+
+def _distinct(contents: dict[Path, Content]) -> dict[Path, Content]:
+    """Each once, however many links or copies lead to it, and under a real file's name."""
+    kept: dict[Path, Content] = {}
+    for path in sorted(contents, key=Path.is_symlink):
+        if contents[path] not in kept.values():
+            kept[path] = contents[path]
+    return {path: kept[path] for path in contents if path in kept}
 
 
 def _readable(
@@ -95,7 +106,7 @@ def _runs(runs: dict[Path, Run]) -> list[SavedRun]:
     digest = kernel_sources_digest()
     return [
         SavedRun(number, _short(path), run.kernel_sources == digest, run)
-        for number, (path, run) in enumerate(runs.items(), start=1)
+        for number, (path, run) in enumerate(_distinct(runs).items(), start=1)
     ]
 
 
@@ -103,7 +114,7 @@ def _sweeps(sweeps: dict[Path, Sweep]) -> list[SavedSweep]:
     digest = kernel_sources_digest()
     return [
         SavedSweep(number, _short(path), sweep.conditions.kernel_sources == digest, sweep)
-        for number, (path, sweep) in enumerate(sweeps.items(), start=1)
+        for number, (path, sweep) in enumerate(_distinct(sweeps).items(), start=1)
     ]
 
 

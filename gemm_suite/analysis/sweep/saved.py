@@ -54,6 +54,8 @@ class Sweep:
     conditions: Conditions
     date: str
     outcomes: Mapping[Point, Outcome]
+    cut_line: int | None = None
+    """The number of its last line, if that breaks off and is left out."""
 
 
 def first_line(conditions: Conditions, date: str) -> bytes:
@@ -65,17 +67,38 @@ def outcome_line(point: Point, outcome: Outcome) -> bytes:
 
 
 def load_sweep(path: Path) -> Sweep:
-    """A last line without its end is from an interrupted write, and is left out."""
-    try:
-        header, *rows = (json.loads(line) for line in path.read_bytes().split(b"\n")[:-1])
-    except (OSError, ValueError) as error:
-        raise UnreadableRun(f"{path} cannot be read as a sweep: {error}") from error
+    rows, cut_line = _rows(path)
+    if not rows:
+        raise UnreadableRun(f"{path} cannot be read as a sweep: it is empty")
+    header, outcomes = rows.pop(number := min(rows)), {}
     require_format(path, header, "sweep", "sweep_format_version", FORMAT_VERSION)
     try:
-        outcomes = {_point(row): _outcome(row) for row in rows}
-        return Sweep(_conditions(header), as_text(header["date"]), outcomes)
+        conditions, date = _conditions(header), as_text(header["date"])
+        for number in rows:
+            outcomes[_point(rows[number])] = _outcome(rows[number])
     except (KeyError, OverflowError, TypeError, ValueError) as error:
-        raise UnreadableRun(f"{path} is damaged: {error!r}") from error
+        raise UnreadableRun(f"{path} is damaged on line {number}: {error!r}") from error
+    return Sweep(conditions, date, outcomes, cut_line)
+
+
+def _rows(path: Path) -> tuple[dict[int, Any], int | None]:
+    """By line number, and the number of a last line that an interrupted write left unfinished."""
+    try:
+        lines = path.read_bytes().split(b"\n")
+    except OSError as error:
+        raise UnreadableRun(f"{path} cannot be read as a sweep: {error}") from error
+    rows: dict[int, Any] = {}
+    for number, line in enumerate(lines, start=1):
+        try:
+            if line.strip():
+                rows[number] = json.loads(line)
+        except ValueError as error:
+            if rows and number == len(lines):
+                return rows, number
+            raise UnreadableRun(
+                f"{path} cannot be read as a sweep: line {number} is not valid JSON"
+            ) from error
+    return rows, None
 
 
 def _line(entry: Mapping[str, object]) -> bytes:

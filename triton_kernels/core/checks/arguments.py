@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Literal, get_args
 
 import torch
 from torch import Tensor
@@ -12,6 +12,11 @@ from .overlap import require_apart
 
 # Kernels count rows and columns in 32 bits, and go up to a few tiles past the edge.
 MAX_DIMENSION = 2**31 - 2**16
+
+Precision = Literal["ieee", "tf32", "split"]
+ActivationName = Literal["relu", "gelu", "gelu_tanh", "silu"]
+"""Only for type checkers. What runs is whatever the library has."""
+_PRECISIONS = get_args(Precision)
 
 
 def why_refused(attempt: Callable[[], object]) -> str | None:
@@ -160,7 +165,7 @@ def _require_one_gpu(tensors: Sequence[Tensor]) -> None:
 
 
 def _require_precision(precision: str) -> None:
-    if precision not in ("ieee", "tf32", "split"):
+    if precision not in _PRECISIONS:
         raise ValueError(f"precision must be 'ieee', 'tf32' or 'split', got {precision!r}")
 
 

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.overrides import handle_torch_function
 
-from ..checks.arguments import check_gated_linear, device_for
+from ..checks.arguments import ActivationName, check_gated_linear, device_for
 from ..launch import Allocation, Run, in_turn
 from ..plan import Plan
 from ..problem import Device, Epilogue, Operand, Problem
@@ -26,7 +26,12 @@ class GatedLinear(Operation):
     )
 
     def gated_linear(
-        self, x: Tensor, gate_weight: Tensor, up_weight: Tensor, *, activation: str = "silu"
+        self,
+        x: Tensor,
+        gate_weight: Tensor,
+        up_weight: Tensor,
+        *,
+        activation: ActivationName = "silu",
     ) -> Tensor:
         """`activation(x @ gate_weight.T) * (x @ up_weight.T)`: SwiGLU, or with a GELU, GeGLU.
 

@@ -10,7 +10,7 @@ from torch.compiler import is_dynamo_compiling
 from torch.nn.functional import pad
 from torch.overrides import handle_torch_function
 
-from ..checks.arguments import check_linear, check_residual, device_for
+from ..checks.arguments import ActivationName, Precision, check_linear, check_residual, device_for
 from ..launch import Allocation, Run
 from ..problem import LINE, VECTOR_BYTES, Epilogue, Operand, Problem
 from . import autocast
@@ -32,9 +32,9 @@ class Linear(Operation):
         weight: Tensor,
         bias: Tensor | None = None,
         *,
-        activation: str | None = None,
+        activation: ActivationName | None = None,
         residual: Tensor | None = None,
-        precision: str = "ieee",
+        precision: Precision = "ieee",
     ) -> Tensor:
         """`activation(x @ weight.T + bias) + residual`, all in one kernel.
 

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.overrides import handle_torch_function
 
-from ..checks.arguments import check_matmul, device_for, require_size, shape_of_product
+from ..checks.arguments import Precision, check_matmul, device_for, require_size, shape_of_product
 from ..checks.overlap import guarded
 from ..launch import Allocation, Run
 from ..problem import Operand, Problem
@@ -88,7 +88,7 @@ class Matmul(Operation):
         *,
         out: Tensor | None = None,
         out_dtype: torch.dtype | None = None,
-        precision: str = "ieee",
+        precision: Precision = "ieee",
     ) -> Tensor:
         """`a @ b`, accumulated in fp32. Batches and vectors are as for `torch.matmul`.
 
@@ -121,7 +121,7 @@ class Matmul(Operation):
         *,
         out: Tensor | None = None,
         out_dtype: torch.dtype | None = None,
-        precision: str = "ieee",
+        precision: Precision = "ieee",
     ) -> Choice:
         """What `matmul` would do with these arguments, without multiplying. It compiles only on an
         untested release of Triton, to learn whether the best kernel can be built.
