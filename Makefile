@@ -8,7 +8,7 @@ COMPILE_TESTS := $(patsubst %,tests/offline/test_%.py,compiled_stages dispatch f
 CUDA_SOURCES = $(shell find cuda_src -name '*.cu' -o -name '*.cuh')
 PUBLISHED = $(sort $(wildcard results/*/published.json results/*/survey*.json results/*/sweep.jsonl))
 
-.PHONY: env bench test test-all test-newest test-cuda12 sanitize published-report lint format
+.PHONY: env bench test test-all test-newest test-cuda12 sanitize published-report docs lint format
 
 env: $(INSTALLED)
 
@@ -48,6 +48,9 @@ sanitize: env
 
 published-report: env
 	$(BIN)/gemm-suite report $(PUBLISHED) --out results/report
+
+docs: env
+	$(BIN)/python -m docs.tools
 
 lint: env
 	$(BIN)/ruff check .

@@ -80,7 +80,7 @@ def parse_counters(log: str) -> list[Counters]:
 
 
 def shown(value: float) -> str:
-    return f"{value:.{0 if value >= 100 else 1 if value >= 10 else 2}f}"
+    return f"{value:.{0 if value >= 1000 else 1 if value >= 10 else 2}f}"
 
 
 def metrics_of(row: Mapping[str, str]) -> dict[str, float]:

@@ -56,10 +56,14 @@ def dialect(run: Run, key: Key) -> str:
     chosen = timing.config.partition(":")[0] if timing else ""
     if key.stage.startswith("separate_") and chosen in GEMM_STAGES:
         return dialect_of(GEMM_STAGES[chosen].triton)
+    return library_dialect("fitted_tiles" if key.stage in ABLATIONS else chosen)
+
+
+def library_dialect(name: str) -> str:
+    """Empty if Triton's library has no such kernel."""
     library = APIS["triton"].library
-    kernels = {x.name: x for x in (library.quantize, *(route.kernel for route in library.routes))}
-    kernel = kernels.get("fitted_tiles" if key.stage in ABLATIONS else chosen)
-    return dialect_of(kernel) if kernel else ""
+    kernels = library.quantize, *(route.kernel for route in library.routes)
+    return next((dialect_of(kernel) for kernel in kernels if kernel.name == name), "")
 
 
 @functools.cache

@@ -53,6 +53,10 @@ def problem_name(dtype: str, shape: tuple[int | str, ...], layout: str) -> str:
     return f"{dtype} {'×'.join(map(str, shape))}, {_FORMS.get(layout, layout)}"
 
 
+def sizes(shape: tuple[int, ...]) -> str:
+    return f"{shape[0]}³" if shape == shape[:1] * 3 else "×".join(map(str, shape))
+
+
 def title(key: Key) -> str:
     return problem_name(key.dtype, key.shape, key.layout) + (", sustained" if key.sustained else "")
 

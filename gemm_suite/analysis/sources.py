@@ -20,9 +20,13 @@ def kernel_sources_digest() -> str:
 
 
 def lines_of_code(path: Path) -> int:
-    """Without blank lines, comments and docstrings."""
-    code, lexer = "", get_lexer_for_filename(path.name.lower())
-    for kind, text in lexer.get_tokens(path.read_text("utf-8")):
+    return len(code_of(path.read_text("utf-8"), path.name))
+
+
+def code_of(source: str, file_name: str) -> list[str]:
+    """Its lines, without blank ones, comments and docstrings."""
+    code, lexer = "", get_lexer_for_filename(file_name.lower())
+    for kind, text in lexer.get_tokens(source):
         is_prose = kind in (Comment.Single, Comment.Multiline, String.Doc)
         code += "\n" * text.count("\n") if is_prose else text
-    return sum(bool(line.strip()) for line in code.splitlines())
+    return [line for line in code.splitlines() if line.strip()]

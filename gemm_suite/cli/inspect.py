@@ -153,6 +153,7 @@ def _cells(twin: Twin) -> dict[str, str]:
     return {
         "config": twin.config,
         "lines of code": str(twin.lines),
+        "with helpers": str(twin.lines_with_helpers),
         "threads": str(twin.compiled.threads),
         "registers": str(twin.registers),
         "spilled bytes": str(twin.stack_bytes),

@@ -7,7 +7,8 @@ from typing import Annotated
 import typer
 
 from gemm_suite.analysis.inspection.architectures import ARCHITECTURES
-from gemm_suite.analysis.inspection.twins import Inspection, inspect_stage
+from gemm_suite.analysis.inspection.compile_times import EVERY_STAGE, compile_times
+from gemm_suite.analysis.inspection.twins import inspect_stage
 from gemm_suite.analysis.report.charts.catalog import draw_charts
 from gemm_suite.analysis.report.folder import write_report
 from gemm_suite.analysis.report.inputs import (
@@ -18,9 +19,9 @@ from gemm_suite.analysis.report.inputs import (
     named_runs,
     named_sweeps,
 )
+from gemm_suite.analysis.report.languages import Compiled
 from gemm_suite.analysis.report.page import PAGE, report_files
 from gemm_suite.analysis.runs import UnreadableRun
-from gemm_suite.registry.stages import GEMM_STAGES, TRANSPOSES
 
 from .terminal import fail, warn, with_progress
 
@@ -41,10 +42,10 @@ def report(
     ] = Path("report"),
     kernels: Annotated[
         bool,
-        typer.Option(help="Add each stage's registers and instructions, by compiling them all."),
+        typer.Option(help="Add each stage's lines, compile time and registers, by compiling it."),
     ] = True,
 ) -> None:
-    """Write a Markdown page, a CSV file and charts from saved runs. Needs no GPU."""
+    """Write Markdown pages, a CSV file and charts from saved runs. Needs no GPU."""
     saved_runs, sweeps = _load(runs)
     for saved in (*saved_runs, *sweeps):
         if not saved.is_current:
@@ -53,7 +54,7 @@ def report(
         if line := each.sweep.cut_line:
             warn(f"{each.file} breaks off in line {line}, which is left out.")
     charts = draw_charts(saved_runs)
-    files = report_files(saved_runs, charts, _inspections(saved_runs) if kernels else {}, sweeps)
+    files = report_files(saved_runs, charts, _compiled(saved_runs) if kernels else {}, sweeps)
     try:
         write_report(out, files)
     except OSError as error:
@@ -77,16 +78,15 @@ def _load(paths: Sequence[Path] | None) -> tuple[list[SavedRun], list[SavedSweep
     return saved_runs, sweeps
 
 
-def _inspections(runs: Sequence[SavedRun]) -> dict[str, list[Inspection]]:
-    stages = [*((name, False) for name in GEMM_STAGES), *((name, True) for name in TRANSPOSES)]
+def _compiled(runs: Sequence[SavedRun]) -> dict[int, Compiled]:
     found = {}
     for capability in sorted({saved.run.gpu.capability for saved in runs}):
         if architecture := ARCHITECTURES.get(capability):
             arch = architecture.device.arch
-            found[arch] = [
-                inspect_stage(name, architecture, transpose=transpose)
-                for name, transpose in with_progress(stages, f"Compiling every stage for {arch}")
-            ]
+            stages = with_progress(EVERY_STAGE, f"Compiling every stage for {arch}")
+            inspections = [inspect_stage(x, architecture, transpose=flag) for x, flag in stages]
+            warn("Timing the compilers, unless that was done before...")
+            found[capability] = Compiled(inspections, compile_times(capability))
         else:
             warn(f"The page has no table of kernels for sm_{capability}, whose limits are unknown.")
     return found

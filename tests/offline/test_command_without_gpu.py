@@ -1,7 +1,11 @@
+import re
+
 import pytest
 
 from gemm_suite.analysis.runs import load_run
 from gemm_suite.analysis.sources import kernel_sources_digest
+from gemm_suite.analysis.table import format_run
+from gemm_suite.registry.stages import GEMM_STAGES
 from tests.command import run_pytest
 from tests.files import PUBLISHED_RUN, PUBLISHED_SURVEYS, ROOT
 from tests.marks import exhaustive, quick_if
@@ -46,6 +50,28 @@ def test_a_bad_request_is_a_usage_error(argument, message):
     done = run("--benchmark-only", argument)
     assert done.returncode == pytest.ExitCode.USAGE_ERROR
     assert message in done.stdout
+
+
+def test_the_options_select_among_the_recorded_rows():
+    done = run("--dtype=torch.bfloat16", "--layout=NT", "--gpu=h100", "-k", "wmma and triton")
+    assert done.stdout.count("RECORDED") == 1
+    assert set(re.findall(r"^(\w+) +\| +\|", done.stdout, re.MULTILINE)) == {"wmma"}
+    assert "fp32" not in done.stdout
+
+
+@exhaustive
+def test_it_says_what_has_no_record():
+    assert "No recorded benchmark matches" in run("--shape=77").stdout
+    assert (
+        "no record: 1, such as bf16-77" in run("--shape=77", "--shape=2048", "--dtype=bf16").stdout
+    )
+
+
+def test_the_ladder_is_printed_in_reading_order():
+    rows = [line.split()[0] for line in format_run(load_run(PUBLISHED_RUN)) if " |" in line]
+    lessons = [name for name in dict.fromkeys(rows) if name in GEMM_STAGES]
+    assert lessons.pop(lessons.index("pipelined") + 1) == "split_precision"  # it is fp32
+    assert lessons == [name for name in GEMM_STAGES if name != "split_precision"]
 
 
 @exhaustive

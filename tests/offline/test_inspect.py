@@ -9,13 +9,18 @@ import pytest
 import torch
 from typer.testing import CliRunner
 
+from gemm_suite import __version__
 from gemm_suite.analysis.inspection.architectures import ARCHITECTURES
+from gemm_suite.analysis.inspection.device_code import cuda_lines, triton_lines
+from gemm_suite.analysis.inspection.subjects import stage_name
 from gemm_suite.analysis.inspection.twins import MATRIX_OPCODES, inspect_stage
 from gemm_suite.analysis.sources import lines_of_code
 from gemm_suite.cli.app import app
-from gemm_suite.cuda.sources import toolkit_include_directory
+from gemm_suite.cuda.sources import Source, toolkit_include_directory
 from gemm_suite.registry.stages import STAGES
 from gemm_suite.triton_kernels.core.problem import Problem
+from gemm_suite.triton_kernels.gemm.s03_shared_tiling import gemm_shared_tiling
+from gemm_suite.triton_kernels.gemm.s05_register_tile_2d import gemm_register_tile_2d
 from tests.marks import quick_among, quick_if
 
 CALCULATOR = """
@@ -105,6 +110,39 @@ def test_the_table_has_both_twins_and_the_note():
     assert "tl.dot emits wgmma" in output
 
 
+@pytest.mark.parametrize(
+    "text", ["MULTISTAGE", " s13", "S13_multistage.cu", "cuda_src/gemm/s13_multistage.cu"]
+)
+def test_a_stage_as_it_is_typed(text):
+    assert stage_name(text, transpose=False) == "multistage"
+
+
+def test_separators_and_numbers_of_stages():
+    assert stage_name("Split-K", False) == stage_name("split k", False) == "split_k"
+    assert (stage_name("s1", False), stage_name("t3", True)) == ("naive", "swizzled")
+
+
+def test_the_help_lists_the_stages_and_the_version_is_the_packages():
+    assert set(re.findall(r"\w+", inspect("-h").stdout)) >= {*STAGES, "shared_tile"}
+    assert CliRunner().invoke(app, ["--version"]).stdout.split() == ["gemm-suite", __version__]
+
+
+def test_helpers_count_only_if_they_are_used():
+    header = """#pragma once
+constexpr int A = 1, UNUSED_TOO = 2;
+constexpr int UNUSED = A;
+template <int N = A>
+__device__ int used() {
+  return N;  // why
+}
+__device__ int unused() { return used(); }
+"""
+    kernel = '#include "h"\n__global__ void __launch_bounds__(32) k() {\n  used();\n}\n'
+    assert cuda_lines(Source("k.cu", kernel, {"h": header})) == 3 + 4 + 1
+    own, borrowed = (triton_lines([x]) for x in (gemm_shared_tiling, gemm_register_tile_2d))
+    assert borrowed == own + 1  # the same loop, and an assertion
+
+
 def test_matmul_stands_for_the_kernel_that_the_library_picks():
     twins = inspect_stage("matmul", ARCHITECTURES[90], shape=(256, 256, 65536)).twins
     assert all("split_k: bm=" in twin.config for twin in twins.values())
@@ -135,6 +173,12 @@ def test_shows_both_twins_code(listing, word):
         ("naive --dtype int8", "not one of bf16, fp16, fp32"),
         ("naive --dtype fp16", "needs fp32 inputs"),
         ("naive --dtype BFloat16", "needs fp32 inputs"),
+        ("naive --shape 2147418112", "blocks for this shape"),
+        ("t03", "add --transpose"),
+        ("s99", "there is no stage"),
+        ("naive s01", "two different stages"),
+        ("naive coalesced --show ptx", "no second stage"),
+        ("naive wmma --dtype fp32", "wmma needs"),
         ("naive --shape 0", "not a shape"),
         ("naive --shape large", "a set of shapes"),
         ("persistent --arch sm_80", "needs a Hopper GPU"),

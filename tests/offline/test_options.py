@@ -6,6 +6,7 @@ import torch
 
 import gemm_suite
 from gemm_suite.measuring.cases import cases
+from gemm_suite.measuring.dtypes import parse_dtype
 from gemm_suite.measuring.options import SCALINGS, SELECTORS, find_gpu
 from gemm_suite.measuring.selection import selected_jobs
 from gemm_suite.measuring.shapes import (
@@ -41,6 +42,28 @@ def test_a_cube_and_the_named_sets():
 def test_a_malformed_shape_is_quoted_with_the_right_form(text):
     with pytest.raises(ValueError, match=f"'{text}' is not a shape.*MxNxK"):
         parse_shapes(text)
+
+
+@pytest.mark.parametrize("parse", [parse_sides, parse_shapes])
+def test_a_comma_that_may_mark_thousands_is_ambiguous(parse):
+    with pytest.raises(ValueError, match=r"ambiguous.*16384.*16x384"):
+        parse("16,384")
+
+
+def test_commas_with_one_reading_are_read_so():
+    assert parse_sides("4,096") == (4096, 4096)
+    assert parse_sides("16,384 x 512") == (16384, 512)
+    assert parse_sides("16, 384") == parse_sides("16x384") == (16, 384)
+    assert sizes("4,096x16,384x512") == [(4096, 16384, 512)]
+    assert sizes("128,256,512") == [(128, 256, 512)]
+
+
+@pytest.mark.parametrize(
+    ("text", "dtype"),
+    [("half", torch.half), ("torch.bfloat16", torch.bfloat16), (" Float ", torch.float32)],
+)
+def test_a_dtype_by_any_of_torchs_names(text, dtype):
+    assert parse_dtype(text) is dtype
 
 
 def test_a_size_past_32_bits_is_refused():

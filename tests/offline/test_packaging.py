@@ -61,6 +61,7 @@ def test_the_wheel_compiles_kernels_by_itself(tmp_path, route):
     assert "gemm-suite = gemm_suite.cli:main" in entry_points.read_text()
     assert {"benchmarks.py", "calibrate.py", "prices.json"} <= {x.name for x in site.rglob("*")}
     assert "FFMA" in python_in(site, COMMAND.format(["inspect", "naive"]))
+    assert "sectors" in python_in(site, COMMAND.format(["inspect", "naive", "coalesced"]))
     shutil.copytree(ROOT / "tests", site / "tests")
     shutil.copytree(ROOT / "results", site / "results")  # the stand-in describes its GPU from them
     bench = ["bench", "-p", "tests.offline.stand_in_bench", "--shape=8", "-k", "matmul-cuda"]

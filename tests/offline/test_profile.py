@@ -25,7 +25,7 @@ exit {status}
 
 
 def raw_page(*kernels):
-    values = {figure.metric: "50" for figure in FIGURES.values()} | {
+    values = {x.metric: "50" for x in FIGURES.values() if "stalled" not in x.metric} | {
         "gpu__time_duration.sum": "180,512",
         "dram__bytes.sum": "202000000",
         "lts__t_sectors.sum": "1000000",

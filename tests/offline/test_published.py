@@ -30,10 +30,13 @@ def test_the_report_is_that_of_the_published_files(tmp_path):
     done = CliRunner().invoke(app, ["report", *files, "--no-kernels", "--out", str(tmp_path)])
     assert done.exit_code == 0, done.output
     published, advice = ROOT / "results/report", "run `make published-report`"
-    assert {x.name for x in published.iterdir()} == {x.name for x in tmp_path.iterdir()}, advice
-    for name in ("report.md", "results.csv"):
-        is_current = (published / name).read_bytes().startswith((tmp_path / name).read_bytes())
-        assert is_current, advice
+    names = {x.name for x in tmp_path.iterdir()}
+    assert {x.name for x in published.iterdir()} == names | {"kernels.md"}, advice
+    for name in (x for x in names if x.endswith((".md", ".csv"))):
+        # The published lines go on with what only compiling tells.
+        lines = iter((published / name).read_text("utf-8").splitlines())
+        for line in (tmp_path / name).read_text("utf-8").splitlines():
+            assert any(x.startswith(line.removesuffix(".")) for x in lines), f"{advice}: {line}"
 
 
 def test_the_readmes_table_is_that_of_the_surveys():

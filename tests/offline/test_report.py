@@ -2,16 +2,20 @@
 
 import csv
 import json
+import re
+import statistics
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from markdown_it import MarkdownIt
 from typer.testing import CliRunner
 
-from gemm_suite.analysis.report.charts import gpus, shapes, stages
+from gemm_suite.analysis.report.charts import gpus, shapes, stages, steps
 from gemm_suite.analysis.report.charts.catalog import draw_charts
 from gemm_suite.analysis.report.folder import write_report
 from gemm_suite.analysis.report.inputs import latest_runs, named_runs
+from gemm_suite.analysis.report.spreadsheet import as_csv
 from gemm_suite.analysis.runs import Key, load_run
 from gemm_suite.analysis.sources import kernel_sources_digest
 from gemm_suite.cli.app import app
@@ -48,7 +52,7 @@ def save(document, name="0001.json"):
 
 
 def page():
-    return Path("report/report.md").read_text(encoding="utf-8")
+    return "\n".join(path.read_text("utf-8") for path in sorted(Path("report").glob("*.md")))
 
 
 def csv_rows():
@@ -65,6 +69,7 @@ def test_the_published_runs_give_every_chart_row_and_kernel():
     kinds = {image.stem.partition("-nvidia")[0] for image in images}
     assert kinds == {
         "ladder",
+        "steps",
         "families",
         "sizes",
         "order-and-depth",
@@ -77,8 +82,11 @@ def test_the_published_runs_give_every_chart_row_and_kernel():
     assert str(ROOT) not in page()
     assert "It has no WMMA" in page()
     assert len(csv_rows()) == sum(len(load_run(path).keys) for path in paths)
-    for twin in ("CUDA", "Triton"):
-        assert page().count(f" | {twin} | ") == len(GEMM_STAGES) + len(TRANSPOSES)
+    kernels, opening = (Path(f"report/{x}.md").read_text("utf-8") for x in ("kernels", "report"))
+    for twin in ("CUDA |", "Triton ("):
+        assert kernels.count(f" | {twin}") == len(GEMM_STAGES) + len(TRANSPOSES)
+    full_rows = re.findall(r"\| \d+ / \d+ \| [\d.]+ / [\d.]+ \|\n", opening)
+    assert len(full_rows) == len(GEMM_STAGES) + len(TRANSPOSES)
 
 
 def test_speeds_follow_from_the_times():
@@ -92,6 +100,67 @@ def test_speeds_follow_from_the_times():
     assert "| persistent | 1.000 ms | 137.4 |" in page()
     assert "| swizzled | 1.000 ms | 536.9 |" in page()
     assert "- The ladder: run `pytest" in page()
+
+
+def test_the_report_opens_with_the_languages_and_their_dialects():
+    document = excerpt("mma_sync", "persistent")
+    for benchmark in document["benchmarks"]:
+        benchmark["stats"]["median"] = 1 if benchmark["params"]["backend"] == "cuda" else 2
+    assert report(save(document)).exit_code == 0
+    opening = Path("report/report.md").read_text("utf-8").partition("## Every figure")[0]
+    assert "| mma_sync | bf16 4096³ | Gluon | 0.50 |" in opening
+    assert "| persistent | bf16 4096³ | plain | 0.50 |" in opening
+    assert "slower, worst first, in: mma_sync, persistent" in opening
+    assert {(row["stage"], row["backend"], row["dialect"]) for row in csv_rows()} == {
+        ("mma_sync", "triton", "Gluon"),
+        ("persistent", "triton", "plain"),
+        ("mma_sync", "cuda", ""),
+        ("persistent", "cuda", ""),
+    }
+
+
+def test_the_csv_reproduces_the_readmes_table():
+    rows = csv.DictReader(as_csv(named_runs([PUBLISHED_RUN.with_name("survey.json")])).splitlines())
+    own = [x for x in rows if "skinny" in x["family"].split(";") and x["backend"] == "cuda"]
+    ratios = [float(row["ratio"]) for row in own]
+    cell = f"| skinny and deep | {statistics.geometric_mean(ratios):.2f} ({min(ratios):.2f}) |"
+    assert cell in (ROOT / "README.md").read_text("utf-8")
+    for row in own:
+        assert "x".join(row[size] for size in "mnk") == row["shape"]
+        assert float(row["ratio_q1"]) <= float(row["ratio"]) <= float(row["ratio_q3"])
+        ratio = float(row["reference_seconds"]) / float(row["seconds"])
+        assert ratio == pytest.approx(float(row["ratio"]), rel=0.02)
+        assert row["date"].startswith("20")
+        assert row["commit"]
+
+
+def test_a_run_counts_once_and_hidden_files_not_at_all():
+    path = save(excerpt("wmma"), "real.json")
+    path.with_name("latest.json").symlink_to(path.name)
+    path.with_name("second.json").write_bytes(path.read_bytes())
+    path.with_name("._real.json").write_bytes(b"\0\5\26\7")
+    for runs in (named_runs([Path("results"), path]), latest_runs(Path("results"))[0]):
+        assert [saved.file for saved in runs] == ["gpu/real.json"]
+
+
+def test_a_folder_that_cannot_be_written_is_named(monkeypatch):
+    def refuse(path, content):
+        raise PermissionError(13, "Permission denied", str(path))
+
+    path = save(excerpt("wmma"))
+    monkeypatch.setattr(Path, "write_bytes", refuse)  # root could write despite any mode
+    done = report(path, "--out", "locked")
+    assert done.exit_code == 1
+    assert done.stderr.endswith("Permission denied: 'locked'\n")
+
+
+def test_a_steps_bar_is_its_gain_on_its_own_shape():
+    run = load_run(PUBLISHED_RUN)
+    axes = steps.draw_steps(run, steps.step_rows(run)).axes[0]
+    names = [label.get_text() for label in axes.get_yticklabels()]
+    (bar,) = axes.containers[names.index("warp_specialized → persistent, 4096³")]
+    before = run.timings[replace(PERSISTENT, stage="warp_specialized")].seconds
+    assert 1 + bar.get_width() == pytest.approx(before / run.timings[PERSISTENT].seconds)
 
 
 def test_a_bar_is_as_long_as_its_twin_is_fast():
@@ -146,7 +215,7 @@ def test_a_chart_prefers_current_sources_to_more_rows():
     document["commit_info"]["kernel_sources"] = kernel_sources_digest()
     fuller = excerpt("wmma", "mma_sync", "persistent")
     fuller["commit_info"]["kernel_sources"] = "0"
-    (ladder,) = draw_charts(named_runs([save(fuller, "a.json"), save(document, "b.json")]))
+    ladder, _ = draw_charts(named_runs([save(fuller, "a.json"), save(document, "b.json")]))
     assert ladder.title.endswith("run 2")
 
 

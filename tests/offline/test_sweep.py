@@ -150,7 +150,7 @@ def test_the_report_shows_a_sweep_and_flags_its_sources(tmp_path, monkeypatch):
     assert load_sweep(path).outcomes == OUTCOMES
     done = CliRunner().invoke(app, ["report"])
     assert done.exit_code == 0, done.output
-    page = Path("report/report.md").read_text(encoding="utf-8")
+    page = Path("report/sweeps.md").read_text(encoding="utf-8")
     assert [image.name for image in Path("report").glob("*.png")] == ["model-sweep-1.png"]
     for text in ("](model-sweep-1.png)", "sweep 1 (other kernel sources)", "| 10.0% | 25.0% |"):
         assert text in page
@@ -162,7 +162,7 @@ def test_the_report_shows_a_sweep_and_flags_its_sources(tmp_path, monkeypatch):
     ("old", "new", "cause"),
     [
         ('"sweep_format_version": 1', '"sweep_format_version": 2', "has format version 2"),
-        ('"seconds": 0.0003', '"seconds": -1', "is damaged"),
+        ('"seconds": 0.0003', '"seconds": -1', "is damaged on line"),
         ('"bm": 128', '"bm": "x"', "is damaged"),
         ('{"backend"', "{backend", "cannot be read"),
     ],
@@ -173,6 +173,42 @@ def test_the_report_names_a_damaged_sweep(tmp_path, old, new, cause):
     done = CliRunner().invoke(app, ["report", str(path), "--out", str(tmp_path / "report")])
     assert done.exit_code == 1
     assert f"{path} {cause}" in done.stderr
+
+
+@pytest.mark.parametrize(
+    "resave",
+    [
+        lambda text: text.rstrip("\n"),
+        lambda text: text + "\n \n",
+        lambda text: "\ufeff" + text.replace("\n", "\r\n\r\n"),
+    ],
+)
+def test_a_sweep_as_an_editor_saves_it_is_read_whole(tmp_path, resave):
+    path = save(tmp_path / "sweep.jsonl", OUTCOMES)
+    whole = load_sweep(path)
+    path.write_bytes(resave(path.read_text()).encode())
+    assert load_sweep(path) == whole
+
+
+def test_a_sweep_that_breaks_off_gets_a_warning(tmp_path):
+    path = save(tmp_path / "sweep.jsonl", OUTCOMES)
+    path.write_bytes(path.read_bytes()[:-9])
+    assert len(load_sweep(path).outcomes) == len(OUTCOMES) - 1
+    done = CliRunner().invoke(app, ["report", str(path), "--out", str(tmp_path / "report")])
+    assert done.exit_code == 0
+    assert f"breaks off in line {len(OUTCOMES) + 1}" in done.stderr
+
+
+@pytest.mark.parametrize("third", ["{oops", "[]", '{"backend": "cuda"}'])
+def test_damage_is_reported_on_its_line(tmp_path, third):
+    path = save(tmp_path / "sweep.jsonl", OUTCOMES)
+    lines = path.read_text().splitlines()
+    path.write_text("\n".join([*lines[:2], third, *lines[2:]]))
+    with pytest.raises(ValueError, match=r"line 3\b"):
+        load_sweep(path)
+    path.write_text("\n")
+    with pytest.raises(ValueError, match="it is empty"):
+        load_sweep(path)
 
 
 @exhaustive

@@ -102,6 +102,14 @@ def test_it_resumes_after_an_interruption_and_times_nothing_twice():
     assert (other.exit_code, FILE.read_bytes()) == (1, finished)
 
 
+def test_it_keeps_a_last_row_that_has_lost_its_newline():
+    assert sweep("--best", "1").exit_code == 0
+    FILE.write_bytes(FILE.read_bytes().rstrip())
+    assert sweep("--best", "2").exit_code == 0
+    assert TIMED.read_text().splitlines() == list(map(str, RANKED[:2]))
+    assert outcomes() == dict.fromkeys(range(2), "timed")
+
+
 def test_a_process_that_cannot_start_blames_no_config():
     done = sweep("--best", "2", mishaps={"start": "no memory"})
     assert "could not start: MemoryError: the shape does not fit" in done.stderr

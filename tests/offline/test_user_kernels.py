@@ -59,7 +59,7 @@ def test_a_copied_lesson_is_placed_and_the_ladder_is_timed_only_once(folder):
 
     done = gemm_suite("report", folder / "results", "--no-kernels", "--out", folder / "report")
     assert done.exit_code == 0, done.output
-    assert place in (folder / "report/report.md").read_text("utf-8")
+    assert place in "".join(x.read_text("utf-8") for x in folder.glob("report/run-*.md"))
     with (folder / "report/results.csv").open(encoding="utf-8", newline="") as file:
         assert [x["ratio"] for x in csv.DictReader(file) if x["backend"] == "user"] == ["1.25"] * 2
 

@@ -9,6 +9,8 @@ from ..recorded import recorded_run
 from ..runs import Key
 from .comparison import Comparison, ConfigChange, speed
 
+_NOTABLE_FACTOR = 1.2
+
 
 class Cells(NamedTuple):
     header: list[str]
@@ -48,6 +50,10 @@ def results_table(comparison: Comparison) -> Cells:
         [name if is_one_problem else f"{name}: {problems[name]}", *map(cell, map(row.get, TWINS))]
         for name, row in named.items()
     ]
+    last = named[comparison.after.name]
+    errors = {x: [run.timings[y[x]].error for y in (first, last)] for x in first if x in last}
+    if any(max(pair) > _NOTABLE_FACTOR * min(pair) for pair in errors.values()):
+        rows.append(["error", *(" → ".join(f"{y:.1e}" for y in errors.get(x, ())) for x in TWINS)])
     for name, twins in comparison.counters().items():
         rows.append([name, *(" → ".join(map(shown, twins.get(x, ()))) for x in TWINS)])
     corner = problems[comparison.after.name] if is_one_problem else ""

@@ -15,6 +15,7 @@ from .architectures import Architecture
 from .binary import Compiled
 from .blame import blame
 from .compiling import compile_plan
+from .device_code import lines_with_helpers
 from .footprint import Footprint, footprint_of
 from .subjects import Subject, find_subject
 from .user_kernel import UserKernel
@@ -30,6 +31,8 @@ class Twin(Footprint):
     compiled: Compiled
     config: str
     lines: int
+    """Of its own file."""
+    lines_with_helpers: int
     dialect: str
     """Empty for CUDA."""
 
@@ -103,8 +106,14 @@ def _twin(subject: Subject, which: str | Kernel, architecture: Architecture) -> 
         compiled = compile_plan(plan)
     except ValueError as refusal:
         return str(refusal)
-    lines = lines_of_code(plan.kernel.source)
     dialect = "" if plan.kernel.source.suffix.lower() == ".cu" else dialect_of(plan.kernel)
     footprint = vars(footprint_of(compiled, architecture))
     config = str(plan.config) if subject.stage else f"{plan.kernel.name}: {plan.config}"
-    return Twin(**footprint, compiled=compiled, config=config, lines=lines, dialect=dialect)
+    return Twin(
+        **footprint,
+        compiled=compiled,
+        config=config,
+        lines=lines_of_code(plan.kernel.source),
+        lines_with_helpers=lines_with_helpers(plan),
+        dialect=dialect,
+    )

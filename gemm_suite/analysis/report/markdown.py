@@ -18,7 +18,3 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 
 def bullets(items: Iterable[str]) -> str:
     return "\n".join(f"- {escape(item)}" for item in items)
-
-
-def folded(summary: str, body: str) -> str:
-    return f"<details><summary>{summary}</summary>\n\n{body}\n\n</details>"

@@ -1,18 +1,19 @@
-"""The report's Markdown page, and the files beside it."""
+"""The report's first page, and the files beside it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import triton
 
-from ..inspection.twins import Inspection
 from ..naming import twin_notes
-from . import sweeps, tables
+from . import languages, sweeps, tables
 from .charts.catalog import Chart, missing_charts
 from .inputs import SavedRun, SavedSweep
-from .markdown import bullets, escape, folded
+from .languages import Compiled
+from .markdown import bullets, escape
 from .spreadsheet import as_csv
 
 PAGE, SPREADSHEET = "report.md", "results.csv"
+_SWEEPS, _KERNELS = "sweeps.md", "kernels.md"
 
 _METHOD = """\
 Each kernel is first compared with an fp64 result, and gets no time if it fails. A time is the
@@ -26,57 +27,75 @@ pairs of samples in shuffled order. The reference is cuBLAS, or torch's own kern
 groups, or a plain copy for a transpose and for quantizing. An
 **error** is relative, to fp64. A **mean** is geometric, and a **loss** is a ratio below 1."""
 
-_KERNELS = f"""\
-Compiled from the current sources, with Triton {triton.__version__}, at 4096³, or 4096² for a
-transpose, in each stage's first dtype.
-Lines are those of the stage's own file, without comments and the helpers that stages share."""
+_COMPILED = f"""\
+The stages are compiled from the current sources, with Triton {triton.__version__}, at 4096³, or
+4096² for a transpose, in each one's first dtype. **Lines** are those of device code, without
+comments, and with each function, class, constant and macro of the project that it uses.
+**Compiling** is timed once, with empty caches, on the machine that wrote this report."""
 
 
 def report_files(
     runs: Sequence[SavedRun],
     charts: Sequence[Chart],
-    inspections: Mapping[str, Sequence[Inspection]],
+    compiled: Mapping[int, Compiled],
     saved_sweeps: Sequence[SavedSweep],
 ) -> dict[str, bytes]:
-    """By file name. `inspections` are by architecture."""
-    blocks = [
+    """By file name. `compiled` is by capability."""
+    pages = {f"run-{x.number}.md": _run(x) for x in runs}
+    if saved_sweeps:
+        pages[_SWEEPS] = list(sweeps.section(saved_sweeps))
+    if compiled:
+        pages[_KERNELS] = list(_kernels(compiled))
+    links = [f"- [{blocks[0].removeprefix('# ')}]({name})" for name, blocks in pages.items()]
+    pages[PAGE] = [
         "# gemm-suite results",
-        f"Written by `gemm-suite report`. [{SPREADSHEET}]({SPREADSHEET}) has every benchmark.",
-        *(_runs(runs, charts) if runs else ("## Method", _unwrapped(_METHOD))),
-        *sweeps.section(saved_sweeps),
-        *_kernels(inspections),
+        *languages.section(runs, compiled),
+        "## Every figure",
+        "\n".join([*links, f"- [{SPREADSHEET}]({SPREADSHEET}), with every benchmark"]),
+        *(_charts(runs, charts) if runs else ()),
+        *("## Method", _unwrapped(_METHOD), *[_unwrapped(_COMPILED)] * bool(compiled)),
+        *(_environment(runs) if runs else ()),
+        "Written by `gemm-suite report`.",
     ]
-    page = "\n\n".join(blocks) + "\n"
+    texts = {name: _joined(blocks) for name, blocks in pages.items()}
     images = {chart.file: chart.png for chart in charts} | sweeps.images(saved_sweeps)
-    return {PAGE: page.encode(), SPREADSHEET: as_csv(runs).encode(), **images}
+    return {**texts, SPREADSHEET: as_csv(runs).encode(), **images}
 
 
-def _runs(runs: Sequence[SavedRun], charts: Sequence[Chart]) -> Iterator[str]:
-    if others := [f"run {saved.number}" for saved in runs if not saved.is_current]:
-        yield f"**Made with other kernel sources than the current ones: {', '.join(others)}.**"
-    yield from ("## Environment", tables.environment(runs))
-    if caveats := [f"{saved}: {line}" for saved in runs for line in saved.run.caveats]:
-        yield bullets(caveats)
-    yield from ("## Method", _unwrapped(_METHOD))
+def _run(saved: SavedRun) -> list[str]:
+    run = saved.run
+    about = f"{run.gpu.name}, Triton {run.versions.get('triton')}, {saved}: {saved.file}"
+    return [f"# {escape(about)}", f"[The report]({PAGE}) has the method.", *tables.results(run)]
+
+
+def _charts(runs: Sequence[SavedRun], charts: Sequence[Chart]) -> Iterator[str]:
     yield "## Charts"
     for chart in charts:
         yield f"![{escape(chart.title)}]({chart.file})"
     if missing := missing_charts(charts):
         yield "These runs lack the rows for some charts:"
         yield "\n".join(f"- {name}: {remedy}" for name, remedy in missing.items())
-    yield "## Tables"
-    for saved in runs:
-        yield f"### {escape(saved.run.gpu.name)}, {saved}"
-        yield from tables.results(saved.run)
     if notes := dict.fromkeys(note for saved in runs for note in twin_notes(saved.run)):
         yield from ("## Where the twins differ", bullets(notes))
 
 
-def _kernels(inspections: Mapping[str, Sequence[Inspection]]) -> Iterator[str]:
-    if inspections:
-        yield from ("## The compiled kernels", _unwrapped(_KERNELS))
-    for arch, stages in inspections.items():
-        yield folded(f"On {arch}", tables.kernels(stages))
+def _environment(runs: Sequence[SavedRun]) -> Iterator[str]:
+    yield "## Environment"
+    if others := [f"run {saved.number}" for saved in runs if not saved.is_current]:
+        yield f"**Made with other kernel sources than the current ones: {', '.join(others)}.**"
+    yield tables.environment(runs)
+    if caveats := [f"{saved}: {line}" for saved in runs for line in saved.run.caveats]:
+        yield bullets(caveats)
+
+
+def _kernels(compiled: Mapping[int, Compiled]) -> Iterator[str]:
+    yield from ("# The compiled kernels", _unwrapped(_COMPILED))
+    for capability, each in compiled.items():
+        yield from (f"## On sm_{capability}", tables.kernels(each.inspections))
+
+
+def _joined(blocks: Iterable[str]) -> bytes:
+    return ("\n\n".join(blocks) + "\n").encode()
 
 
 def _unwrapped(prose: str) -> str:

@@ -1,4 +1,4 @@
-"""The page's section on sweeps."""
+"""The report's page on sweeps."""
 
 from collections.abc import Iterator, Sequence
 
@@ -18,11 +18,10 @@ _METHOD = (
 
 
 def section(sweeps: Sequence[SavedSweep]) -> Iterator[str]:
-    if sweeps:
-        yield from ("## Sweeps and the cost model", _METHOD)
+    yield from ("# Sweeps and the cost model", _METHOD)
     for saved in sweeps:
         outcomes = saved.sweep.outcomes
-        yield f"### {escape(_title(saved))}"
+        yield f"## {escape(_title(saved))}"
         yield escape(_environment(saved))
         if findings.timed_by_kernel(outcomes):
             yield table(findings.FASTEST_HEADER, findings.fastest_rows(outcomes))

@@ -1,13 +1,14 @@
-"""The page's tables."""
+"""The report's tables."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
 from ..families import Standing, standings, user_summaries
 from ..inspection.twins import GLOBAL_OPCODES, MATRIX_OPCODES, Inspection, Twin
+from ..lessons import GLUON, dialect, in_reading_order
 from ..naming import BACKEND_NAMES, TWINS, USER, by_problem, duration, label, places, title
 from ..runs import PUBLIC_STAGES, Key, Run
 from .inputs import SavedRun
-from .markdown import bullets, escape, folded, table
+from .markdown import bullets, escape, table
 
 _LIBRARIES = {
     "torch": "torch",
@@ -54,16 +55,16 @@ def results(run: Run) -> Iterator[str]:
     if summaries := list(user_summaries(run)):
         yield bullets(summaries)
     listed = []
-    for keys in by_problem(run.keys):
+    for keys in by_problem(in_reading_order(run.keys)):
         if all(key.stage in PUBLIC_STAGES for key in keys):
             listed += keys
         else:
-            yield f"#### {escape(title(keys[0]))}"
+            yield f"## {escape(title(keys[0]))}"
             yield from _stages(run, keys)
     if listed:
         rows = _side_by_side(run, ((f"{title(key)}: {key.stage}", key) for key in listed))
         header = _twin_header("problem", "time", "TFLOP/s", "ratio", "error")
-        yield folded(f"The public functions, {len(rows)} rows", table(header, rows))
+        yield from ("## The public functions", table(header, rows))
     if run.untimed:
         yield bullets(f"{key.id} {x.outcome}: {x.why}" for key, x in run.untimed.items())
 
@@ -77,7 +78,8 @@ def kernels(inspections: Iterable[Inspection]) -> str:
         name = f"{inspection.name} transpose" if is_transpose else inspection.name
         for backend, twin in inspection.twins.items():
             cells = _resources(twin) if isinstance(twin, Twin) else [*[""] * 7, twin]
-            rows.append([name, BACKEND_NAMES[backend], *cells])
+            heading = twin.heading(backend) if isinstance(twin, Twin) else BACKEND_NAMES[backend]
+            rows.append([name, heading, *cells])
     return table(header, rows)
 
 
@@ -85,7 +87,13 @@ def _resources(twin: Twin) -> list[object]:
     def present(families: tuple[str, ...]) -> str:
         return ", ".join(family for family in families if twin.instructions((family,)))
 
-    sizes = twin.lines, twin.registers, twin.stack_bytes, twin.shared_bytes, twin.blocks_per_sm
+    sizes = (
+        twin.lines_with_helpers,
+        twin.registers,
+        twin.stack_bytes,
+        twin.shared_bytes,
+        twin.blocks_per_sm,
+    )
     return [*sizes, ", ".join(twin.limited_by), present(MATRIX_OPCODES), present(GLOBAL_OPCODES)]
 
 
@@ -118,7 +126,7 @@ def _figures(run: Run, key: Key | None) -> list[str]:
     timing = run.timings[key]
     speed = key.work / timing.seconds
     return [
-        duration(timing.seconds),
+        duration(timing.seconds) + f" ({GLUON})" * (dialect(run, key) == GLUON),
         f"{speed:#.4g}".rstrip("."),
         f"{timing.ratio:.3f}",
         f"{timing.error:.2g}",

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from ...naming import slug
 from ...runs import Key, Run
 from ..inputs import SavedRun
-from . import gpus, shapes, stages
+from . import gpus, shapes, stages, steps
 from .drawing import as_png, house_style
 
 
@@ -30,6 +30,7 @@ class Chart:
 
 _DEFAULT, _SURVEY = "run `pytest --benchmark-only`", "run `pytest --benchmark-only --survey`"
 _LADDER = Kind("ladder", "The ladder", _DEFAULT)
+_STEPS = Kind("steps", "What each step gains", _DEFAULT)
 _FAMILIES = Kind("families", "Ratio to cuBLAS by family", _SURVEY)
 _SIZES = Kind("sizes", "Speed against size", "run `pytest --benchmark-only --shape squares`")
 _ORDER_AND_DEPTH = Kind("order-and-depth", "Tile order and pipeline depth", _DEFAULT)
@@ -40,6 +41,7 @@ _GPUS = Kind("gpus", "GPU against GPU", "time `matmul` on the same shapes on two
 _Rows = Callable[[Run], list[Key]]
 _FROM_ONE_RUN: dict[Kind, tuple[_Rows, Callable[[Run, Sequence[Key]], Figure]]] = {
     _LADDER: (stages.ladder_rows, stages.draw_stages),
+    _STEPS: (steps.step_rows, steps.draw_steps),
     _FAMILIES: (shapes.family_rows, shapes.draw_families),
     _SIZES: (shapes.size_rows, shapes.draw_sizes),
     _ORDER_AND_DEPTH: (stages.order_and_depth_rows, stages.draw_order_and_depth),

@@ -11,14 +11,21 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, NullFormatter
 
+from ...lessons import GLUON, dialect
 from ...naming import BACKEND_NAMES, TWINS
+from ...runs import Key, Run
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 PALETTE = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#D55E00", "#56B4E9")
 MARKERS = ("o", "^", "s", "D", "v", "P", "X")
 TWIN_STYLES: dict[str, dict[str, Any]] = {
-    twin: {"color": color, "marker": marker, "label": BACKEND_NAMES[twin]}
+    twin: {"color": color, "marker": marker}
     for twin, color, marker in zip(TWINS, PALETTE, MARKERS, strict=False)
+}
+BAR_STYLES: dict[str, dict[str, Any]] = {
+    "cuda": {"color": PALETTE[0], "label": "CUDA"},
+    "triton": {"color": PALETTE[1], "hatch": "///", "label": "plain Triton"},
+    GLUON: {"color": PALETTE[3], "hatch": "xxx", "label": "Triton's Gluon"},
 }
 REFERENCE_LINE: dict[str, Any] = {"color": "black", "linestyle": "--", "linewidth": 1}
 _BAR = 0.4
@@ -43,6 +50,14 @@ def panels(count: int, height: float, share_rows: bool = False) -> tuple[Figure,
     return figure, list(figure.subplots(1, count, squeeze=False, sharey=share_rows)[0])
 
 
+def twin_style(run: Run, keys: Sequence[Key], twin: str) -> dict[str, Any]:
+    """For points. The library chooses a kernel for each, so the label counts those in Gluon."""
+    dialects = [dialect(run, key) for key in keys if key.backend == twin]
+    count = dialects.count(GLUON)
+    label = BACKEND_NAMES[twin] + f" ({count} of {len(dialects)} in {GLUON})" * bool(count)
+    return TWIN_STYLES[twin] | {"label": label}
+
+
 def name_rows(axes: Axes, names: Sequence[str]) -> None:
     """From the top down."""
     axes.set_yticks(range(len(names)), names)
@@ -52,16 +67,15 @@ def name_rows(axes: Axes, names: Sequence[str]) -> None:
 
 
 def twin_bars(axes: Axes, rows: Mapping[str, Mapping[str, float]], unit: str) -> None:
-    """`rows` are by name, then by back end."""
-    for twin, offset, hatch in zip(TWINS, (-_BAR / 2, _BAR / 2), ("", "///"), strict=True):
-        found = {i + offset: row[twin] for i, row in enumerate(rows.values()) if twin in row}
-        if found:
-            color, label = TWIN_STYLES[twin]["color"], BACKEND_NAMES[twin]
+    """`rows` are by name, then by a key of BAR_STYLES."""
+    for kind, style in BAR_STYLES.items():
+        offset = -_BAR / 2 if kind == "cuda" else _BAR / 2
+        if found := {i + offset: row[kind] for i, row in enumerate(rows.values()) if kind in row}:
             values = list(found.values())
-            bars = axes.barh(list(found), values, _BAR, color=color, hatch=hatch, label=label)
+            bars = axes.barh(list(found), values, _BAR, **style)
             labels = [f"{value:.0f}" if value >= 100 else f"{value:.1f}" for value in values]
             behind = {"facecolor": "white", "edgecolor": "none", "pad": 0.3}
-            axes.bar_label(bars, labels, padding=3, fontsize=8, bbox=behind)
+            axes.bar_label(bars, labels, padding=3, fontsize=8, bbox=behind, zorder=4)
     name_rows(axes, list(rows))
     axes.set_xlabel(unit)
     axes.margins(x=0.1)

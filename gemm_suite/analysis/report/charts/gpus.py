@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from matplotlib.figure import Figure
 
-from ...naming import BACKEND_NAMES, TWINS, title
+from ...naming import TWINS, title
 from ...runs import Key, Run
-from .drawing import MARKERS, PALETTE, REFERENCE_LINE, name_rows, panels
+from .drawing import MARKERS, PALETTE, REFERENCE_LINE, name_rows, panels, twin_style
 from .shapes import matmul_rows
 
 _MOST_PROBLEMS = 32
@@ -34,7 +34,9 @@ def draw_gpus(runs: Sequence[Run], keys: Sequence[Key]) -> Figure:
             axes.scatter(speeds, heights, color=color, marker=marker, label=run.gpu.name)
         name_rows(axes, rows)
         axes.grid(axis="y")
-        axes.set(title=f"{BACKEND_NAMES[twin]}'s matmul", xlabel="relative speed")
+        axes.set(
+            title=f"matmul in {twin_style(base, keys, twin)['label']}", xlabel="relative speed"
+        )
     for axes in all_axes[1:]:
         axes.sharex(all_axes[0])
     all_axes[0].autoscale(axis="x")

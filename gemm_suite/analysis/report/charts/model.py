@@ -6,6 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator
 
+from ...lessons import GLUON, library_dialect
 from ...naming import BACKEND_NAMES
 from ...sweep.findings import Outcomes, timed_by_kernel
 from .drawing import MARKERS, PALETTE, REFERENCE_LINE, panels, plain_numbers
@@ -26,7 +27,8 @@ def draw_predictions(outcomes: Outcomes) -> Figure:
         backend, stage = names[kernel]
         measured = [x.seconds * 1e6 for x in timed.values()]
         predicted = [x.predicted_seconds * 1e6 for x in timed.values()]
-        label = stage if all(x.calibrated for x in timed.values()) else f"{stage} (not fitted)"
+        label = stage + f" ({GLUON} in Triton)" * (library_dialect(stage) == GLUON)
+        label += "" if all(x.calibrated for x in timed.values()) else " (not fitted)"
         color, marker = style_of[stage]
         axes = all_axes[backends.index(backend)]
         axes.scatter(measured, predicted, 12, color, marker=marker, alpha=0.7, label=label)

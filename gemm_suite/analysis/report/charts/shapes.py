@@ -11,7 +11,7 @@ from ...families import standings
 from ...naming import TWINS, by_problem, problem_name
 from ...peak import peak_flops
 from ...runs import Key, Run
-from .drawing import REFERENCE_LINE, TWIN_STYLES, name_rows, panels, plain_numbers
+from .drawing import REFERENCE_LINE, name_rows, panels, plain_numbers, twin_style
 
 
 def matmul_rows(run: Run) -> list[Key]:
@@ -43,8 +43,10 @@ def draw_sizes(run: Run, keys: Sequence[Key]) -> Figure:
         if timings := {key: run.timings[key] for key in keys if key.backend == twin}:
             sides = [key.shape[0] for key in timings]
             tflops = [key.flops / timing.seconds / 1e12 for key, timing in timings.items()]
-            speed.plot(sides, tflops, **TWIN_STYLES[twin])
-            ratio.plot(sides, [timing.ratio for timing in timings.values()], **TWIN_STYLES[twin])
+            speed.plot(sides, tflops, **twin_style(run, keys, twin))
+            ratio.plot(
+                sides, [timing.ratio for timing in timings.values()], **twin_style(run, keys, twin)
+            )
     for axes, unit in ((speed, "TFLOP/s"), (ratio, "ratio to cuBLAS")):
         axes.set_xscale("log", base=2)
         axes.set(xlabel="M = N = K", ylabel=unit)
@@ -63,14 +65,14 @@ def family_rows(run: Run) -> list[Key]:
 
 
 def draw_families(run: Run, keys: Sequence[Key]) -> Figure:
-    families = standings(run)
+    families, styles = standings(run), {twin: twin_style(run, keys, twin) for twin in TWINS}
     figure, (axes,) = panels(1, height=1.8 + 0.45 * len(families))
     axes.axvline(1, label="cuBLAS", **REFERENCE_LINE)
     for row, twins in enumerate(families.values()):
         for (twin, standing), y in zip(twins.items(), (row - 0.2, row + 0.2), strict=True):
             if not standing.why_no_mean:
                 heights = [y] * len(standing.ratios)
-                axes.scatter(standing.ratios, heights, s=18, alpha=0.6, **TWIN_STYLES[twin])
+                axes.scatter(standing.ratios, heights, s=18, alpha=0.6, **styles[twin])
                 axes.scatter(standing.mean, y, s=110, c="black", marker="|", label="geometric mean")
             remark = standing.why_no_mean or f"{standing.mean:.2f}, loses {standing.losses}"
             axes.text(1.01, y, remark, size=8, va="center", transform=axes.get_yaxis_transform())
@@ -93,7 +95,7 @@ def draw_roofline(run: Run, keys: Sequence[Key], copy_bytes_per_second: float) -
         if own := [key for key in keys if key.backend == twin]:
             tflops = [key.flops / run.timings[key].seconds / 1e12 for key in own]
             intensities = [key.flops / key.bytes for key in own]
-            axes.scatter(intensities, tflops, s=16, alpha=0.6, **TWIN_STYLES[twin])
+            axes.scatter(intensities, tflops, s=16, alpha=0.6, **twin_style(run, keys, twin))
     peak, bandwidth = (peak_flops(run.gpu, "bf16") or 0) / 1e12, copy_bytes_per_second / 1e12
     ridge = peak / bandwidth
     corners = [ridge / 4, ridge * 4, *(key.flops / key.bytes for key in keys)]

@@ -8,6 +8,9 @@ from collections.abc import Iterable, Sequence
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from gemm_suite.registry.steps import UNTUNED
+
+from ...lessons import GLUON, dialect, in_reading_order
 from ...naming import TWINS, USER, by_problem, title, without_variants
 from ...runs import Key, Run
 from .drawing import PALETTE, REFERENCE_LINE, panels, twin_bars
@@ -72,7 +75,9 @@ def _has_depth(key: Key) -> bool:
 
 
 def _twins(run: Run) -> list[Key]:
-    return [key for key in run.timings if key.backend in TWINS]
+    return [
+        x for x in in_reading_order(run.timings) if x.backend in TWINS and UNTUNED not in x.stage
+    ]
 
 
 def _fullest(keys: Iterable[Key]) -> list[Key]:
@@ -96,7 +101,8 @@ def _bars(axes: Axes, run: Run, named_keys: Sequence[tuple[str, Key]]) -> None:
     )
     rows: dict[str, dict[str, float]] = {}
     for name, key in named_keys:
-        rows.setdefault(name, {})[key.backend] = work / run.timings[key].seconds
+        kind = GLUON if dialect(run, key) == GLUON else key.backend
+        rows.setdefault(name, {})[kind] = work / run.timings[key].seconds
     seconds = statistics.median(run.timings[key].reference_seconds for _, key in named_keys)
     axes.axvline(work / seconds, label=reference, **REFERENCE_LINE)
     twin_bars(axes, rows, unit)

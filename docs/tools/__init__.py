@@ -1,0 +1,1 @@
+"""Generates the tutorial's excerpts, tables and drawings. `make docs` runs it."""
