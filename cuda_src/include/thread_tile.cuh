@@ -50,8 +50,4 @@ struct ThreadTile {
   // A vector store needs four consecutive registers. Adding zero makes a copy for that, which
   // leaves the compiler free to keep each value in the register bank that suits the main loop.
   __device__ unsigned bits(int i, int j) const { return __float_as_uint(acc[i][j] + 0.0f); }
-
-  __device__ static void copy_four(float* to, const float* from) {
-    *reinterpret_cast<float4*>(to) = *reinterpret_cast<const float4*>(from);
-  }
 };

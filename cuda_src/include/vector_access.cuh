@@ -8,6 +8,10 @@
 template <class T>
 constexpr int VECTOR = 16 / sizeof(T);
 
+__device__ inline void copy_four(float* to, const float* from) {
+  *reinterpret_cast<float4*>(to) = *reinterpret_cast<const float4*>(from);
+}
+
 // Elements past the edge become zeros, which add nothing to a sum.
 template <class T>
 __device__ uint4 read_elements(const Matrix<const T>& from, int row, int col) {

@@ -3,6 +3,7 @@
 // No slab is transposed. A lane owns every 32nd column of all its warp's rows, so A is read by
 // broadcast, and B without bank conflicts in either layout.
 #include "library/fitted_loop.cuh"
+#include "vector_access.cuh"
 
 constexpr int TN = WN / WARP_SIZE;
 
@@ -41,16 +42,12 @@ class WarpTile {
  private:
   __device__ static int lane() { return threadIdx.x % WARP_SIZE; }
 
-  __device__ static void load_four(float (&to)[4], const float* from) {
-    reinterpret_cast<float4&>(to) = *reinterpret_cast<const float4*>(from);
-  }
-
   // The swizzle repeats every 8 rows and 32 columns. Keeping those multiples out of it leaves few
   // different addresses.
   __device__ static void load_column(float (&to)[4], const LoaderOfB::Slab& slab, int col, int k) {
     const float* first = slab.elements + (warp_left() + col) * (B_TRANSPOSED ? BK : 1);
     if constexpr (B_TRANSPOSED) {
-      load_four(to, first + k / 32 * 32 + slab.index(lane(), k % 32));
+      copy_four(to, first + k / 32 * 32 + slab.index(lane(), k % 32));
     } else {
 #pragma unroll
       for (int i = 0; i < 4; ++i) to[i] = first[k / 8 * 8 * BN + slab.index(k % 8 + i, lane())];
@@ -63,7 +60,7 @@ class WarpTile {
     for (int i = 0; i < 4; ++i) {
       const int index = A_TRANSPOSED ? k / 8 * 8 * BM + slab.index(k % 8 + i, warp_top() + row)
                                      : warp_top() * BK + slab.index(row + i, k);
-      load_four(to[i], slab.elements + index);
+      copy_four(to[i], slab.elements + index);
     }
   }
 

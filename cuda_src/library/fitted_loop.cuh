@@ -1,4 +1,4 @@
-// What the kernels with fitted tiles for any GPU share: the ring, split-K and its reduction.
+// What the kernels with fitted tiles for any GPU share: the ring and split-K.
 #pragma once
 
 #include "library/reduction_epilogue.cuh"
@@ -113,16 +113,4 @@ __device__ __forceinline__ void fitted_tile(const Matrix<const In>& a, const Mat
 
   own.finish(
       Destination{c, partial_sums(partials, c, split), top + warp_top(), left + warp_left()});
-}
-
-// A thread adds four neighbours.
-__device__ __forceinline__ void reduce_splits(float* partials, const Epilogue& c, int splits) {
-  const long long index = 4 * (static_cast<long long>(blockIdx.x) * blockDim.x + threadIdx.x);
-  const long long pitch = partial_sums(partials, c, 0).pitch;
-  const int row = index / pitch, col = index % pitch;
-  if (row >= c.rows) return;
-
-  float total[4] = {};
-  add_splits(total, partials, c, row, col, splits);
-  c.apply(ReductionLayout(), total, row, col);
 }

@@ -34,16 +34,7 @@ extern "C" __global__ void __launch_bounds__(THREADS + WARPGROUP_SIZE, 1)
   pipeline.leave_cluster();
 }
 
-// A thread adds four neighbours.
 extern "C" __global__ void __launch_bounds__(128)
     add_partials(float* partials, Epilogue c, int splits) {
-  const long long index = 4 * (static_cast<long long>(blockIdx.x) * blockDim.x + threadIdx.x);
-  const long long pitch = partial_sums(partials, c, 0).pitch;
-  const int row = index / pitch, col = index % pitch;
-  await_earlier_kernels();
-  if (row >= c.rows) return;
-
-  float total[4] = {};
-  add_splits(total, partials, c, row, col, splits);
-  c.apply(ReductionLayout(), total, row, col);
+  reduce_splits(partials, c, splits);
 }

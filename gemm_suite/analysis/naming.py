@@ -1,6 +1,5 @@
 """How benchmarks are named and grouped wherever they are shown."""
 
-import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 
@@ -34,10 +33,6 @@ _FORMS = {
     "1x128": "in blocks of 1×128",
     "128x128": "in blocks of 128×128",
 }
-
-
-def slug(gpu_name: str) -> str:
-    return re.sub(r"[^a-z0-9]+", "-", gpu_name.lower()).strip("-")
 
 
 def without_variants(stages: Collection[str]) -> list[str]:

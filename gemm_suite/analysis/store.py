@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from gemm_suite.files import write_atomically
+from gemm_suite.triton_kernels.core.select.prices import slug
 
-from .naming import slug
 from .runs import Key, Run, Timing, UnreadableRun, load_run
 
 _PUBLISHED, _PUBLISHED_SURVEY = "published.json", "survey.json"

@@ -9,7 +9,7 @@ import torch
 import typer
 
 from gemm_suite.analysis.inspection.architectures import H100, Architecture, architecture_of
-from gemm_suite.analysis.naming import duration, slug
+from gemm_suite.analysis.naming import duration
 from gemm_suite.analysis.sweep import findings
 from gemm_suite.analysis.sweep.depth import deeper_and_slower
 from gemm_suite.analysis.sweep.prediction import is_calibrated
@@ -17,6 +17,7 @@ from gemm_suite.analysis.sweep.saved import SUFFIX, Conditions
 from gemm_suite.analysis.sweep.space import BACKENDS, Point, points, problem_of
 from gemm_suite.measuring.isolation import CannotStart
 from gemm_suite.triton_kernels.core.problem import describe_device
+from gemm_suite.triton_kernels.core.select.prices import slug
 from gemm_suite.tuning.explorer import Explorer
 from gemm_suite.tuning.journal import Journal, open_journal, present_conditions
 from gemm_suite.tuning.tasks import GPU

@@ -1,7 +1,7 @@
 """cuBLAS, through torch, held to the accuracy of our kernels: fp32 from product to sum."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -37,7 +37,17 @@ def _read_flag(name: str) -> object:
     flags = torch.backends.cuda.matmul
     if name.endswith("_reduction"):
         return getattr(flags, name), getattr(flags, f"{name}_split_k")
-    return getattr(flags, name)
+    return _own_fp32_precision() if name == "fp32_precision" else getattr(flags, name)
+
+
+def _own_fp32_precision() -> str:
+    """Or "none", if it is inherited. torch tells only the inherited value, so unset the parents."""
+    backends: Any = torch.backends
+    with ExitStack() as parents:
+        for parent in (backends, backends.cudnn):  # cudnn's is that of all CUDA's operations
+            parents.callback(setattr, parent, "fp32_precision", parent.fp32_precision)
+            parent.fp32_precision = "none"
+        return str(backends.cuda.matmul.fp32_precision)
 
 
 def _write_flags(values: dict[str, object]) -> None:

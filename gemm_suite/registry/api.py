@@ -20,6 +20,7 @@ from gemm_suite.triton_kernels.core.select.library import (
     tf32_route,
 )
 from gemm_suite.triton_kernels.core.select.model import CostModel
+from gemm_suite.triton_kernels.core.select.warp_cost import Loop
 from gemm_suite.triton_kernels.core.select.warp_model import WarpModel
 from gemm_suite.triton_kernels.library.activations import ACTIVATIONS
 
@@ -32,8 +33,8 @@ def _modelled(name: str, configs: Any, schedule: Any = schedules.data_parallel) 
     return cuda_kernel(f"library/{name}", hopper, model, getattr(calls, name), schedule)
 
 
-def _fitted(name: str, layouts: needs.Needs, configs: Any) -> Route:
-    model, schedule = WarpModel(f"cuda.{name}", configs), schedules.split_k_if_split
+def _fitted(name: str, layouts: needs.Needs, configs: Any, loop: Loop) -> Route:
+    model, schedule = WarpModel(f"cuda.{name}", configs, loop=loop), schedules.split_k_if_split
     return fitted_route(
         cuda_kernel(f"library/{name}", layouts, model, calls.fitted_warps, schedule)
     )
@@ -80,11 +81,11 @@ _ROUTES = (
     batch_route(_BATCHED_TILES),
     *map(Route, _HOPPER),
     gated_route(_HOPPER[0], candidates.gated_tiles),
-    _fitted("fitted_mma", needs.FITTED_MMA, warp_tiles.mma_tiles),
+    _fitted("fitted_mma", needs.FITTED_MMA, warp_tiles.mma_tiles, Loop(on_tensor_cores=True)),
     Route(_tiled("swizzled_order", fusing(in_any_layout(needs.CP_ASYNC)))),
     Route(_tiled("double_buffered", fusing(needs.TENSOR_CORES))),
     split_precision_route(STAGES["split_precision"].cuda),
-    _fitted("fitted_fma", needs.FITTED_FMA, warp_tiles.fma_tiles),
+    _fitted("fitted_fma", needs.FITTED_FMA, warp_tiles.fma_tiles, Loop(has_square_warps=False)),
     large_tile_route(_PIPELINED, "cuda", *warp_tiles.LARGE_FP32["cuda"]),
     Route(_PIPELINED),
     Route(_tiled("warp_tiled", fusing(needs.FP32))),

@@ -48,6 +48,16 @@ def test_a_failed_build_carries_the_log():
         build.library()
 
 
+def test_an_inherited_fp32_precision_stays_inherited(monkeypatch):
+    monkeypatch.setattr(torch.backends.cuda.matmul, "fp32_precision", "none")
+    monkeypatch.setattr(torch.backends, "fp32_precision", "tf32")
+    with cublas.precision_flags():
+        assert torch.backends.cuda.matmul.fp32_precision == "ieee"
+    assert torch.backends.cuda.matmul.fp32_precision == "tf32"
+    torch.backends.fp32_precision = "ieee"
+    assert torch.backends.cuda.matmul.fp32_precision == "ieee"
+
+
 @pytest.mark.usefixtures("user_allows_tf32")
 def test_cublas_flags_are_set_and_then_restored_even_after_an_error():
     flags = torch.backends.cuda.matmul

@@ -70,6 +70,7 @@ def test_the_published_runs_give_every_chart_row_and_kernel():
     assert kinds == {
         "ladder",
         "steps",
+        "map",
         "families",
         "sizes",
         "order-and-depth",
@@ -154,6 +155,17 @@ def test_a_folder_that_cannot_be_written_is_named(monkeypatch):
     assert done.stderr.endswith("Permission denied: 'locked'\n")
 
 
+def test_the_map_shows_each_problem_once_and_each_loss_as_one():
+    run = load_run(PUBLISHED_RUN.with_name("survey.json"))
+    keys = shapes.map_rows(run)
+    marks = [x.get_offsets().tolist() for x in shapes.draw_map(run, keys).axes[0].collections]
+    own = {key: run.timings[key].ratio for key in keys if key.backend == "cuda"}
+    assert sum(map(len, marks)) == len(own)
+    assert sorted(marks[2] + marks[3]) == sorted(
+        [x.shape[1], x.shape[0]] for x in own if own[x] < 1
+    )
+
+
 def test_a_steps_bar_is_its_gain_on_its_own_shape():
     run = load_run(PUBLISHED_RUN)
     axes = steps.draw_steps(run, steps.step_rows(run)).axes[0]
@@ -170,7 +182,7 @@ def test_a_bar_is_as_long_as_its_twin_is_fast():
     bar = axes.containers[0][names.index("persistent")]
     assert axes.containers[0].get_label() == "CUDA"
     assert bar.get_width() == pytest.approx(2 * 4096**3 / run.timings[PERSISTENT].seconds / 1e12)
-    assert "multistage_depth2" not in names
+    assert not {"multistage_depth2", "multistage_untuned", "split_k"} & set(names)
 
 
 def test_the_roofline_leaves_out_what_has_another_ceiling():

@@ -10,6 +10,7 @@ from ..core.plan import Kernel, Plan, needs, schedules
 from ..core.problem import VECTOR_BYTES
 from ..core.select import warp_tiles
 from ..core.select.model import Candidates
+from ..core.select.warp_cost import Loop
 from ..core.select.warp_model import WarpModel
 from ..gemm.s20_split_k import own_split, partial_sums, reduction
 from ..include.matrix import Matrix, load_at, store_tile
@@ -99,16 +100,19 @@ def _calls(plan: Plan) -> list[TritonCall]:
     ]
 
 
-def _fitted(name: str, layouts: needs.Needs, candidates: Candidates) -> Kernel:
+def _fitted(name: str, layouts: needs.Needs, candidates: Candidates, is_mma: bool) -> Kernel:
+    loop = Loop(on_tensor_cores=is_mma, has_square_warps=is_mma, stages_in_registers=1)
     return triton_kernel(
         gemm_fitted_dot,
         layouts,
-        WarpModel(f"triton.{name}", candidates),
+        WarpModel(f"triton.{name}", candidates, loop=loop),
         schedule=schedules.split_k_if_split,
         calls=_calls,
         name=name,
     )
 
 
-FITTED_MMA = _fitted("fitted_mma", needs.FITTED_DOT, warp_tiles.dot_on_tensor_cores)
-FITTED_FMA = _fitted("fitted_fma", needs.FITTED_DOT_ON_CUDA_CORES, warp_tiles.dot_on_cuda_cores)
+FITTED_MMA = _fitted("fitted_mma", needs.FITTED_DOT, warp_tiles.dot_on_tensor_cores, is_mma=True)
+FITTED_FMA = _fitted(
+    "fitted_fma", needs.FITTED_DOT_ON_CUDA_CORES, warp_tiles.dot_on_cuda_cores, is_mma=False
+)

@@ -14,6 +14,7 @@ from ..plan.needs import GATED, TMA_TF32, Layouts, fusing
 from ..problem import Device, Operand, Problem
 from .copies import Pads, possible_pads, staged, with_copies
 from .model import Candidates, CostModel, rounded_sizes
+from .warp_cost import Loop
 from .warp_model import WarpModel
 
 REMEMBERED_CHOICES = 8192
@@ -71,7 +72,8 @@ def large_tile_route(kernel: Kernel, backend: str, *configs: Config) -> Route:
     def fitting(problem: Problem, device: Device) -> Iterator[Config]:
         return (x for x in configs if x.pipeline_bytes(problem.itemsize) < device.shared_bytes)
 
-    model = WarpModel(f"{backend}.large_fp32", fitting)
+    loop = Loop(stages_in_registers=int(backend == "triton"))
+    model = WarpModel(f"{backend}.large_fp32", fitting, loop=loop)
     needs = replace(kernel.needs, kinds=("single matrices",))
     return Route(
         replace(kernel, name="large_fp32", builds_on=kernel.name, needs=needs, choose_config=model)

@@ -47,10 +47,14 @@ def prices_for(gpu_name: str) -> PriceList:
         return PriceList(load_prices())
 
 
+def slug(gpu_name: str) -> str:
+    return re.sub(r"[^a-z0-9]+", "-", gpu_name.lower()).strip("-")
+
+
 def tuned_file(gpu_name: str) -> Path:
     settings = Path(os.environ.get("XDG_CONFIG_HOME") or "~/.config") / "gemm-suite"
     folder = Path(os.environ.get("GEMM_SUITE_PRICES") or settings).expanduser()
-    return folder / f"{re.sub(r'[^a-z0-9]+', '-', gpu_name.lower()).strip('-')}.json"
+    return folder / f"{slug(gpu_name)}.json"
 
 
 def as_tuned_file(gpu_name: str, prices: Mapping[str, Any]) -> bytes:

@@ -112,13 +112,23 @@ class WarpPrices(NamedTuple):
         return self.launch + main + split_k + self.partials * w.partials_us
 
 
-def warp_work(problem: Problem, config: Config, device: Device, kernel: str) -> WarpWork:
-    """`kernel` is the name of its prices."""
+class Loop(NamedTuple):
+    """What the count must know about a kernel's main loop."""
+
+    on_tensor_cores: bool = False
+    has_square_warps: bool = True
+    stages_in_registers: int = 0
+    """Triton's last is."""
+
+
+def warp_work(problem: Problem, config: Config, device: Device, loop: Loop) -> WarpWork:
     (m, n, k), (a, b), size = (problem.m, problem.n, problem.k), problem.inputs, problem.itemsize
     bm, bn, bk, warps, splits = config.bm, config.bn, config.bk, config.warps, config.splits
-    on_tensor_cores, is_large = kernel.endswith("_mma"), kernel.endswith("large_fp32")
-    wm, wn = warp_tile(bm, bn, warps, is_square=on_tensor_cores or is_large)
-    slots = max(2, config.stages - kernel.startswith("triton"))  # its last stage is the registers
+    on_tensor_cores, (wm, wn) = (
+        loop.on_tensor_cores,
+        warp_tile(bm, bn, warps, loop.has_square_warps),
+    )
+    slots = max(2, config.stages - loop.stages_in_registers)
     tiles, us_per_byte = config.tile_count(problem), 1e6 / device.memory_bandwidth
 
     registers = min(bm * bn // (32 * warps) + (wm + wn if on_tensor_cores else 48) + 32, 255)

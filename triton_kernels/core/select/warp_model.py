@@ -1,17 +1,19 @@
 """Choosing a config for any GPU, among those of `warp_tiles`."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from ..plan import Config
 from ..problem import Device, Problem
 from .model import CostModel, essentials_of
-from .warp_cost import warp_work
+from .warp_cost import Loop, warp_work
 
 
 @dataclass(frozen=True)
 class WarpModel(CostModel):
+    loop: Loop = field(kw_only=True)
+
     def best(
         self, problem: Problem, device: Device, limit: float = math.inf
     ) -> tuple[float, Config] | None:
@@ -20,4 +22,4 @@ class WarpModel(CostModel):
         return best if best and best[0] < limit else None
 
     def work(self, problem: Problem, config: Config, device: Device) -> Any:
-        return warp_work(problem, config, device, self.name)
+        return warp_work(problem, config, device, self.loop)

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from matplotlib.figure import Figure
 
-from ...naming import slug
+from gemm_suite.triton_kernels.core.select.prices import slug
+
 from ...runs import Key, Run
 from ..inputs import SavedRun
 from . import gpus, shapes, stages, steps
@@ -32,6 +33,7 @@ _DEFAULT, _SURVEY = "run `pytest --benchmark-only`", "run `pytest --benchmark-on
 _LADDER = Kind("ladder", "The ladder", _DEFAULT)
 _STEPS = Kind("steps", "What each step gains", _DEFAULT)
 _FAMILIES = Kind("families", "Ratio to cuBLAS by family", _SURVEY)
+_MAP = Kind("map", "Wins and losses against cuBLAS, at any K", _SURVEY)
 _SIZES = Kind("sizes", "Speed against size", "run `pytest --benchmark-only --shape squares`")
 _ORDER_AND_DEPTH = Kind("order-and-depth", "Tile order and pipeline depth", _DEFAULT)
 _TRANSPOSES = Kind("transposes", "Transposes", _DEFAULT)
@@ -43,6 +45,7 @@ _FROM_ONE_RUN: dict[Kind, tuple[_Rows, Callable[[Run, Sequence[Key]], Figure]]] 
     _LADDER: (stages.ladder_rows, stages.draw_stages),
     _STEPS: (steps.step_rows, steps.draw_steps),
     _FAMILIES: (shapes.family_rows, shapes.draw_families),
+    _MAP: (shapes.map_rows, shapes.draw_map),
     _SIZES: (shapes.size_rows, shapes.draw_sizes),
     _ORDER_AND_DEPTH: (stages.order_and_depth_rows, stages.draw_order_and_depth),
     _TRANSPOSES: (stages.transpose_rows, stages.draw_stages),

@@ -71,14 +71,14 @@ def twin_bars(axes: Axes, rows: Mapping[str, Mapping[str, float]], unit: str) ->
     for kind, style in BAR_STYLES.items():
         offset = -_BAR / 2 if kind == "cuda" else _BAR / 2
         if found := {i + offset: row[kind] for i, row in enumerate(rows.values()) if kind in row}:
-            values = list(found.values())
-            bars = axes.barh(list(found), values, _BAR, **style)
-            labels = [f"{value:.0f}" if value >= 100 else f"{value:.1f}" for value in values]
-            behind = {"facecolor": "white", "edgecolor": "none", "pad": 0.3}
-            axes.bar_label(bars, labels, padding=3, fontsize=8, bbox=behind, zorder=4)
+            axes.barh(list(found), list(found.values()), _BAR, **style)
+            for y, value in found.items():  # in a column, clear of the reference's line
+                text = f"{value:.0f}" if value >= 100 else f"{value:.1f}"
+                axes.text(1.01, y, text, size=8, va="center", transform=axes.get_yaxis_transform())
     name_rows(axes, list(rows))
     axes.set_xlabel(unit)
-    axes.margins(x=0.1)
+    axes.margins(x=0.02)
+    axes.grid(axis="y")
 
 
 def plain_numbers(axis: Any) -> None:

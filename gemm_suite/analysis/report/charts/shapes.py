@@ -11,7 +11,16 @@ from ...families import standings
 from ...naming import TWINS, by_problem, problem_name
 from ...peak import peak_flops
 from ...runs import Key, Run
-from .drawing import REFERENCE_LINE, name_rows, panels, plain_numbers, twin_style
+from .drawing import PALETTE, REFERENCE_LINE, name_rows, panels, plain_numbers, twin_style
+
+_LEAST_ON_A_MAP = 20
+_OUTCOMES = {
+    "wins by over 10%": (1.1, PALETTE[0], "^", 50),
+    "wins by less": (1.0, PALETTE[5], "^", 25),
+    "loses by up to 5%": (0.95, PALETTE[1], "v", 25),
+    "loses by more": (0.0, PALETTE[4], "v", 60),
+}
+"""The least ratio of each, and its look."""
 
 
 def matmul_rows(run: Run) -> list[Key]:
@@ -81,6 +90,30 @@ def draw_families(run: Run, keys: Sequence[Key]) -> Figure:
     axes.set_xlabel("cuBLAS's time over ours, for each problem: above 1 is faster")
     plain_numbers(axes.xaxis)
     name_rows(axes, list(families))
+    return figure
+
+
+def map_rows(run: Run) -> list[Key]:
+    """Of 16-bit products, if there are enough to show a pattern."""
+    keys = [key for key in matmul_rows(run) if key.dtype in ("bf16", "fp16")]
+    return keys if len({key.shape[:2] for key in keys}) >= _LEAST_ON_A_MAP else []
+
+
+def draw_map(run: Run, keys: Sequence[Key]) -> Figure:
+    figure, all_axes = panels(len(TWINS), height=5, share_rows=True)
+    for axes, twin in zip(all_axes, TWINS, strict=True):
+        left = {key: run.timings[key].ratio for key in keys if key.backend == twin}
+        for label, (least, color, marker, size) in _OUTCOMES.items():
+            own = [key.shape for key in list(left) if left[key] >= least and left.pop(key)]
+            ms, ns = ([shape[side] for shape in own] for side in range(2))
+            axes.scatter(
+                ns, ms, size, color, marker=marker, label=label, edgecolors="white", lw=0.3
+            )
+        axes.set(xscale="log", yscale="log", xlabel="N", title=twin_style(run, keys, twin)["label"])
+        axes.grid()
+        plain_numbers(axes.xaxis)
+        plain_numbers(axes.yaxis)
+    all_axes[0].set_ylabel("M")
     return figure
 
 

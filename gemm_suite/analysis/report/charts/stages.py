@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from gemm_suite.registry.steps import UNTUNED
+from gemm_suite.registry.steps import CUBE, LARGE_CUBE, STEPS, UNTUNED
 
 from ...lessons import GLUON, dialect, in_reading_order
 from ...naming import TWINS, USER, by_problem, title, without_variants
@@ -19,10 +19,12 @@ _ORDERS = {"multistage": "row by row", "swizzled_order": "grouped", "hilbert_ord
 
 
 def ladder_rows(run: Run) -> list[Key]:
-    """The fullest problem in fp32, and the fullest in 16 bits."""
+    """The fullest problem in fp32, and the fullest in 16 bits. A stage that is for another shape
+    than the large cubes is left out of those: the chart of steps has it.
+    """
     products = [key for key in _twins(run) if key.op == "matmul"]
     stages = without_variants({key.stage for key in products})
-    rungs = [key for key in products if key.stage in stages]
+    rungs = [key for key in products if key.stage in stages and not _is_out_of_place(key)]
     return [
         *_fullest(key for key in rungs if key.dtype == "fp32"),
         *_fullest(key for key in rungs if key.dtype != "fp32"),
@@ -68,6 +70,11 @@ def draw_order_and_depth(run: Run, keys: Sequence[Key]) -> Figure:
         _bars(axes, run, rows)
         axes.set_title(f"{topic}: {title(keys[0])}")
     return figure
+
+
+def _is_out_of_place(key: Key) -> bool:
+    cubes, step = (CUBE, LARGE_CUBE), STEPS.get(key.stage)
+    return key.shape in cubes and step is not None and step.shape not in cubes
 
 
 def _has_depth(key: Key) -> bool:
