@@ -13,7 +13,7 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 cd "$scratch"
 git init --quiet project
-cp -a "$root"/{pyproject.toml,README.md,.gitignore,gemm_suite,cuda_src,triton_kernels} project
+cp -a "$root"/{pyproject.toml,README.md,.gitignore,gemm_suite,cuda_src,triton_kernels,results} project
 git -C project add --all
 git -C project -c user.name=test -c user.email=test@localhost commit --quiet --message=copy
 "$bin/pip" wheel --quiet --no-deps ./project
