@@ -2,6 +2,7 @@
 
 from .core.functions.api import Api
 from .core.plan.needs import (
+    FITTED_DOT,
     FP32,
     SPLIT_PRECISION,
     TMA_ANY_LAYOUT,
@@ -33,9 +34,12 @@ from .library.tf32 import TF32
 from .releases import import_kernel
 from .transpose.t04_vectorized import transpose
 
-# These are written in Gluon. For each, a later route in plain Triton takes the same problems.
+# These are written in Gluon. For each, another route in plain Triton takes the same problems.
 _FITTED_TILES = import_kernel(
     "library.fitted_tiles", "FITTED_TILES", "fitted_tiles", fusing(TMA_ANY_LAYOUT)
+)
+_MULTISTAGE_MMA = import_kernel(
+    "library.multistage_mma", "MULTISTAGE_MMA", "multistage_mma", FITTED_DOT
 )
 _SPLIT_PRECISION = import_kernel(
     "gemm.s27_split_precision", "matmul.kernel", "split_precision", SPLIT_PRECISION
@@ -55,7 +59,7 @@ _ROUTES = (
     *map(Route, _HOPPER),
     gated_route(_FITTED_TILES, gated_powers_of_two),
     split_precision_route(_SPLIT_PRECISION),
-    *map(fitted_route, (fitted_dot.FITTED_MMA, fitted_dot.FITTED_FMA)),
+    *map(fitted_route, (fitted_dot.FITTED_MMA, _MULTISTAGE_MMA, fitted_dot.FITTED_FMA)),
     large_tile_route(_WARP_TILED, "triton", *LARGE_FP32["triton"]),
     *map(Route, (tiled.SWIZZLED_ORDER, tiled.WMMA)),
     *map(Route, (_WARP_TILED, tiled.PIPELINED, tiled.REGISTER_TILE_2D)),

@@ -9,6 +9,7 @@
 #include "shared_memory.cuh"
 
 constexpr bool HAS_CP_ASYNC = __CUDA_ARCH__ >= 800;
+constexpr bool WHOLE_VECTORS = CONFIG_WHOLE_VECTORS;  // no stored row ends inside one
 
 // SIDE rows of A or columns of B. If K_MAJOR, K runs along memory.
 template <int SIDE, bool K_MAJOR>
@@ -32,7 +33,11 @@ class SlabLoader {
 #pragma unroll
     for (int pass = part * PASSES / PARTS; pass < (part + 1) * PASSES / PARTS; ++pass) {
       const int down = pass * ROWS_PER_PASS, valid = down < rows_left_ ? bytes() : 0;
-      if constexpr (HAS_CP_ASYNC) {
+      if constexpr (HAS_CP_ASYNC && WHOLE_VECTORS) {
+        const int rows = cols_left_ > 0 ? rows_left_ : 0;
+        if (is_in_slab(down))
+          cp_async_below(slab.address(row() + down, col()), source_, down, rows);
+      } else if constexpr (HAS_CP_ASYNC) {
         if (is_in_slab(down)) cp_async(slab.address(row() + down, col()), source_, valid);
       } else {
         const bool is_read = valid && is_in_slab(down);

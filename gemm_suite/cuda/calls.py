@@ -84,7 +84,8 @@ def fitted_warps(plan: Plan) -> list[CudaCall]:
     wm, wn = warp_tile(config.bm, config.bn, config.warps, problem.itemsize == 2)
     partials = Pointer(*plan.workspace or [problem.c])  # unused without splits
     arguments: list[Argument] = [*problem.inputs, _output(plan), partials, config.splits]
-    multiply = call(plan, *arguments, SPLITS=1, IS_SPLIT=int(is_split), WM=wm, WN=wn)
+    known = {"WHOLE_VECTORS": int(all(x.is_whole_vectors for x in problem.inputs))}
+    multiply = call(plan, *arguments, SPLITS=1, IS_SPLIT=int(is_split), WM=wm, WN=wn, **known)
     return [multiply, _reduction(multiply, plan)] if is_split else [multiply]
 
 

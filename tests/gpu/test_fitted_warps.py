@@ -21,7 +21,7 @@ from tests.routes import every_tile, fused, plan_by
 
 
 def forms():
-    """The layouts and the splits take turns, so that each tile compiles only twice."""
+    """The layouts, splits and edges take turns, so that each tile compiles only twice."""
     for name, device in itertools.product(PRICED, OLDER):
         for dtype in PRICED[name].dtypes[-2:] if name.endswith(("_mma", "_fma")) else ():
             for layouts in (("nt", "nn"), ("tn", "tt")):
@@ -32,12 +32,14 @@ def forms():
                     tile = f"{config.bm}x{config.bn}x{config.bk}"
                     label = f"{name}-{device.arch}-{str(dtype)[6:]}-{layout}-{tile}-{splits}"
                     config = dataclasses.replace(config, splits=splits)
-                    yield pytest.param(name, device, dtype, layout, config, id=label)
+                    # Rows that end inside a vector are loaded by other code.
+                    more = (8, 40, 24) if (turn // 2 + (layouts[0] == "tn")) % 2 else (3, 41, 5)
+                    yield pytest.param(name, device, dtype, layout, config, more, id=label)
 
 
-@pytest.mark.parametrize(("name", "device", "dtype", "layout", "config"), list(forms()))
-def test_a_tile_is_exact(name, device, dtype, layout, config):
-    shape = 2 * config.bm + 3, config.bn + 41, 7 * config.bk + 5
+@pytest.mark.parametrize(("name", "device", "dtype", "layout", "config", "more"), list(forms()))
+def test_a_tile_is_exact(name, device, dtype, layout, config, more):
+    shape = 2 * config.bm + more[0], config.bn + more[1], 7 * config.bk + more[2]
     a, b = framed_inputs(*shape, dtype, layout[1] == "t", a_transposed=layout[0] == "t")
 
     def compute_into(out):

@@ -3,6 +3,9 @@
 The reduction applies the epilogue. With a single split there is none.
 """
 
+import functools
+from typing import Any
+
 import triton
 import triton.language as tl
 
@@ -20,23 +23,23 @@ from .split_k import add_partials
 
 
 @triton.jit
-def _whole(size: tl.tensor, C: tl.constexpr) -> tl.tensor:
+def whole(size: tl.tensor, C: tl.constexpr) -> tl.tensor:
     """By itself Triton sees that vectors will do only in multiples of 16 elements."""
     return (tl.program_id(0) * 0 + size + (C.VECTOR - 1)) // C.VECTOR * C.VECTOR
 
 
 @triton.jit
-def _first_slab(
+def first_slab(
     x: Matrix, sides: tl.tensor, ks: tl.tensor, K_MAJOR: tl.constexpr, C: tl.constexpr
 ) -> tl.tuple:
     """Its pointers, which of its rows exist, and the stride of a step. A vector may reach past the
     last row, whose results are never stored.
     """
-    pitch = _whole(tl.cast(x.row_stride if K_MAJOR else x.col_stride, tl.int64), C)
+    pitch = whole(tl.cast(x.row_stride if K_MAJOR else x.col_stride, tl.int64), C)
     if K_MAJOR:
         return x.data + sides * pitch + ks, sides < x.rows, C.BK
     else:
-        return x.data + sides + ks * pitch, sides < _whole(x.rows, C), C.BK * pitch
+        return x.data + sides + ks * pitch, sides < whole(x.rows, C), C.BK * pitch
 
 
 @triton.jit
@@ -53,8 +56,8 @@ def _multiply(
     """Those rows of x, by those rows of y transposed."""
     split, begin, end, k = part
     down, across, ks = of_x[:, None], of_y[None, :], tl.arange(0, C.BK)
-    in_x, has_row, x_step = _first_slab(x, down, begin * C.BK + ks[None, :], X_K_MAJOR, C)
-    in_y, has_col, y_step = _first_slab(y, across, begin * C.BK + ks[:, None], Y_K_MAJOR, C)
+    in_x, has_row, x_step = first_slab(x, down, begin * C.BK + ks[None, :], X_K_MAJOR, C)
+    in_y, has_col, y_step = first_slab(y, across, begin * C.BK + ks[:, None], Y_K_MAJOR, C)
     acc = tl.zeros((of_x.shape[0], of_y.shape[0]), tl.float32)
     for step in range(begin, end):
         inside = ks < k - step * C.BK
@@ -74,7 +77,7 @@ def gemm_fitted_dot(
     a: Matrix, b: Matrix, c: Epilogue, partials: tl.tensor, C: tl.constexpr
 ) -> None:
     # The loop takes K in whole vectors, or a mask would force it to load element by element.
-    k = _whole(a.cols - (C.VECTOR - 1), C)
+    k = whole(a.cols - (C.VECTOR - 1), C)
     row, col, split, begin, end = own_split(c, tl.cdiv(k, C.BK), C.BM, C.BN, C.GROUP_M)
     rows, cols = row * C.BM + tl.arange(0, C.BM), col * C.BN + tl.arange(0, C.BN)
     w, part = Matrix(b.data, b.cols, b.rows, b.col_stride, b.row_stride), (split, begin, end, k)
@@ -88,14 +91,14 @@ def gemm_fitted_dot(
         store_tile(partial_sums(partials, c, split), rows, cols, tile)
 
 
-def _calls(plan: Plan) -> list[TritonCall]:
+def fitted_calls(function: Any, plan: Plan, **constants: int) -> list[TritonCall]:
     problem, (a, b, c) = plan.problem, fused_matrices(plan)
     vector, aligned = VECTOR_BYTES // problem.itemsize, problem.c.is_whole_vectors
-    known = {"VECTOR": vector, "RAGGED_K": int(problem.k % vector > 0), "SPLITS": 1}
+    known = {"VECTOR": vector, "RAGGED_K": int(problem.k % vector > 0), "SPLITS": 1} | constants
     if not plan.workspace:
-        return [call(gemm_fitted_dot, plan, a, b, c, None, ALIGNED_OUTPUT=int(aligned), **known)]
+        return [call(function, plan, a, b, c, None, ALIGNED_OUTPUT=int(aligned), **known)]
     return [
-        call(gemm_fitted_dot, plan, a, b, Matrix.of(problem.c), *plan.workspace, **known),
+        call(function, plan, a, b, Matrix.of(problem.c), *plan.workspace, **known),
         reduction(add_partials, plan, c, ALIGNED_OUTPUT=aligned),
     ]
 
@@ -107,7 +110,7 @@ def _fitted(name: str, layouts: needs.Needs, candidates: Candidates, is_mma: boo
         layouts,
         WarpModel(f"triton.{name}", candidates, loop=loop),
         schedule=schedules.split_k_if_split,
-        calls=_calls,
+        calls=functools.partial(fitted_calls, gemm_fitted_dot),
         name=name,
     )
 

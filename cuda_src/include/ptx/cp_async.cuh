@@ -7,6 +7,14 @@ __device__ inline void cp_async(unsigned shared, const void* global, int valid_b
                "r"(valid_bytes));
 }
 
+// All 16 bytes if `index` is below `limit`, and otherwise zeros. It takes far fewer instructions.
+__device__ inline void cp_async_below(unsigned shared, const void* global, int index, int limit) {
+  asm volatile(
+      "{\n.reg .pred past;\nsetp.ge.s32 past, %2, %3;\n"
+      "cp.async.cg.shared.global.L2::128B [%0], [%1], 16, past;\n}" ::"r"(shared),
+      "l"(global), "r"(index), "r"(limit));
+}
+
 // Copies one float, or writes a zero. It passes through the L1, where its neighbours then wait.
 __device__ inline void cp_async_float(unsigned shared, const float* global, bool valid) {
   asm volatile("cp.async.ca.shared.global.L2::128B [%0], [%1], 4, %2;" ::"r"(shared), "l"(global),

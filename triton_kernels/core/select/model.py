@@ -28,8 +28,8 @@ class CostModel:
     """In place of the GPU's, to try them out."""
 
     def __call__(self, problem: Problem, device: Device) -> Config:
-        found = self.best(problem, device)
-        assert found is not None
+        if not (found := self.best(problem, device)):
+            raise ValueError(f"has no tile for this type on {device.arch}")
         return found[1]
 
     def best(

@@ -44,6 +44,13 @@ def dot_on_tensor_cores(problem: Problem, device: Device) -> Iterator[Config]:
     return _on_tensor_cores(problem, device, _DOT_TILES, 64 if device.capability == 100 else 16)
 
 
+def gluon_mma_tiles(problem: Problem, device: Device) -> Iterator[Config]:
+    """None where `tl.dot` gets tcgen05, which is several times as fast as mma.sync."""
+    if not 100 <= device.capability < 120:
+        tiles = (x for x in _DOT_TILES if x[0] >= 32)
+        yield from _on_tensor_cores(problem, device, tiles, swapped_below=0)
+
+
 def fma_tiles(problem: Problem, device: Device) -> Iterator[Config]:
     tiles = (x for x in _FMA_TILES if not problem.a.transposed or x[0] >= 16)
     for tile in _fitting(problem, device, tiles):
