@@ -9,7 +9,9 @@
 #include "shared_memory.cuh"
 
 constexpr bool HAS_CP_ASYNC = __CUDA_ARCH__ >= 800;
-constexpr bool WHOLE_VECTORS = CONFIG_WHOLE_VECTORS;  // no stored row ends inside one
+// A small tile has few multiplies to hide its copies' instructions among. Where no stored row ends
+// inside a vector, simpler ones will do. Large tiles run faster without them.
+constexpr bool SIMPLE_COPIES = CONFIG_WHOLE_VECTORS && BM * BN < 128 * 128;
 
 // SIDE rows of A or columns of B. If K_MAJOR, K runs along memory.
 template <int SIDE, bool K_MAJOR>
@@ -33,7 +35,7 @@ class SlabLoader {
 #pragma unroll
     for (int pass = part * PASSES / PARTS; pass < (part + 1) * PASSES / PARTS; ++pass) {
       const int down = pass * ROWS_PER_PASS, valid = down < rows_left_ ? bytes() : 0;
-      if constexpr (HAS_CP_ASYNC && WHOLE_VECTORS) {
+      if constexpr (HAS_CP_ASYNC && SIMPLE_COPIES) {
         const int rows = cols_left_ > 0 ? rows_left_ : 0;
         if (is_in_slab(down))
           cp_async_below(slab.address(row() + down, col()), source_, down, rows);
