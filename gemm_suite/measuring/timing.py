@@ -28,6 +28,7 @@ class Replay:
 
     def __init__(self, launch: Callable[[int], object], device: torch.device) -> None:
         self._device = device
+        self._launch = launch  # it holds the tensors, of which a graph knows only the addresses
         warm_up(launch, device)
         self._capture(launch, 1)
         self._rough_seconds = self.sample()
