@@ -89,7 +89,7 @@ def launch_route(name, route, m, n, k):
             configs = route.kernel.choose_config.candidates(
                 product_of(x, weight.T, out), this_device()
             )
-            sharing = max(configs, key=lambda config: (config.cluster, config.splits))
+            sharing = max(configs, key=lambda x: (x.cluster, x.slices, x.splits))
             run_by(name, x, weight.T, out, config=sharing)
         torch.cuda.synchronize()
     print("route", name, reason or "ran", flush=True)

@@ -94,7 +94,7 @@ def every_tile(name, dtype, device, layout="nt"):
         problem = Problem.dense(m, 256, 4096, dtype, layout=layout)
         if not why_refused(lambda problem=problem: kernel.needs.accept(problem, device)):
             candidates = kernel.choose_config.candidates(problem, device)
-            configs |= {(x.bm, x.bn, x.bk): x for x in candidates}
+            configs |= {(x.bm, x.bn, x.bk, x.slices): x for x in candidates}
     return list(configs.values())
 
 

@@ -7,7 +7,7 @@
 
 constexpr int TN = WN / WARP_SIZE;
 
-static_assert(WM % 4 == 0 && (WM % 8 == 0 || WM == BM) && TN * WARP_SIZE == WN,
+static_assert(WM % 4 == 0 && (WM % 8 == 0 || WM == BM) && TN * WARP_SIZE == WN && TEAMS == 1,
               "the lanes cannot cover this warp tile");
 
 class WarpTile {

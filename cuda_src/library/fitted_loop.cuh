@@ -8,12 +8,16 @@
 
 constexpr bool IS_SPLIT = CONFIG_IS_SPLIT;
 
-// A warp computes WM x WN of the tile.
-constexpr int WM = CONFIG_WM, WN = CONFIG_WN;
-__device__ inline int warp_top() { return WM == BM ? 0 : threadIdx.x / WARP_SIZE / (BN / WN) * WM; }
+// A warp computes WM x WN of the tile. With sliced-K, each team of warps covers the whole tile.
+constexpr int WM = CONFIG_WM, WN = CONFIG_WN, TEAMS = CONFIG_SLICES, TEAM_THREADS = THREADS / TEAMS;
+__device__ inline int team() { return TEAMS == 1 ? 0 : threadIdx.x / TEAM_THREADS; }
+__device__ inline unsigned thread_in_team() { return threadIdx.x - team() * TEAM_THREADS; }
+__device__ inline int warp_top() {
+  return WM == BM ? 0 : thread_in_team() / WARP_SIZE / (BN / WN) * WM;
+}
 __device__ inline int warp_left() { return threadIdx.x / WARP_SIZE % (BN / WN) * WN; }
 
-static_assert(BM / WM * (BN / WN) == WARPS, "the warps must divide the tile");
+static_assert(BM / WM * (BN / WN) * TEAMS == WARPS, "the warps must divide the tile");
 static_assert(HAS_CP_ASYNC ? STAGES >= 2 : STAGES == 2, "the ring is too short or too long");
 
 struct Shared {

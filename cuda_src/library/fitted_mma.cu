@@ -1,14 +1,16 @@
 // 16-bit inputs off Hopper, from sm_75 on: mma.sync, with tiles from 8 rows up and split-K.
 //
 // mma.sync takes 16 rows of its left operand and 8 columns of its right. For the lowest tile the
-// operands are swapped, so that A is on the right.
+// operands are swapped, so that A is on the right. A tile that is too small to divide among the
+// warps can divide each step among them instead: sliced-K, which needs no second kernel.
 #include "library/fitted_loop.cuh"
 #include "library/strip_epilogue.cuh"
 
 constexpr bool SWAPPED = CONFIG_SWAPPED;
 constexpr int LEFT = SWAPPED ? WN : WM, RIGHT = SWAPPED ? WM : WN;
 
-static_assert(LEFT % 16 == 0 && RIGHT % 8 == 0 && BK % 32 == 0, "mma.sync cannot cover this tile");
+static_assert(LEFT % 16 == 0 && RIGHT % 8 == 0 && BK % (32 * TEAMS) == 0,
+              "mma.sync cannot cover this tile");
 
 // SIDE rows of A or columns of B by 16 of K, in blocks of 16 x 16.
 template <int SIDE, bool IS_LEFT>
@@ -39,14 +41,15 @@ struct Slice {
 
 class WarpTile {
  public:
-  static constexpr int PARTS = BK / 16;
+  static constexpr int PARTS = BK / 16 / TEAMS;
 
   // The registers are a pipeline too: a slice loads while the one before it multiplies.
   __device__ __forceinline__ void multiply(const Slabs& slabs, auto before_part) {
 #pragma unroll
     for (int part = 0; part < PARTS; ++part) {
-      slices_[part % 2].a.load<!A_TRANSPOSED>(slabs.a, warp_top(), 16 * part);
-      slices_[part % 2].b.load<B_TRANSPOSED>(slabs.b, warp_left(), 16 * part);
+      const int k = 16 * (team() * PARTS + part);
+      slices_[part % 2].a.load<!A_TRANSPOSED>(slabs.a, warp_top(), k);
+      slices_[part % 2].b.load<B_TRANSPOSED>(slabs.b, warp_left(), k);
       before_part(part);
       add(slices_[(part + 1) % 2]);
     }
@@ -54,6 +57,7 @@ class WarpTile {
 
   __device__ __forceinline__ void finish(const Destination& store) {
     add(slices_[1]);
+    if constexpr (TEAMS > 1) add_other_teams();
     auto place = [](int i) {
       const int lane = threadIdx.x % WARP_SIZE;
       const int of_left = i / 2 % 2 * 8 + lane / 4, of_right = i / 4 * 8 + lane % 4 * 2 + i % 2;
@@ -61,6 +65,7 @@ class WarpTile {
     };
 #pragma unroll
     for (int first = 0; first < LEFT; first += 16) {
+      if (!is_own(first / 16)) continue;
       if constexpr (!SWAPPED && WN % 32 == 0) {
         store(StripLayout<WN>(), acc_[first / 16], first, 0);
       } else {
@@ -71,6 +76,36 @@ class WarpTile {
   }
 
  private:
+  // The teams take turns at finishing the strips of 16 rows.
+  __device__ static bool is_own(int strip) { return strip % TEAMS == team(); }
+
+  __device__ __forceinline__ void for_each_four(auto visit) {
+#pragma unroll
+    for (int i = 0; i < LEFT / 16; ++i) {
+#pragma unroll
+      for (int j = 0; j < RIGHT / 8; ++j) visit(i, j, &acc_[i][4 * j]);
+    }
+  }
+
+  __device__ __forceinline__ void add_other_teams() {
+    using Sums = float4[TEAMS][LEFT / 16][RIGHT / 8][TEAM_THREADS];
+    static_assert(TEAMS == 1 || sizeof(Sums) <= sizeof(Shared), "the sums must fit in the ring");
+    Sums& sums = shared_memory<Sums>();
+    __syncthreads();  // nothing reads or fills the ring any more
+    for_each_four([&](int i, int j, float* x) {
+      if (!is_own(i)) sums[team()][i][j][thread_in_team()] = {x[0], x[1], x[2], x[3]};
+    });
+    __syncthreads();
+    for_each_four([&](int i, int j, float* x) {
+#pragma unroll
+      for (int other = 0; other < TEAMS; ++other) {
+        if (!is_own(i) || other == i % TEAMS) continue;
+        const float4 y = sums[other][i][j][thread_in_team()];
+        x[0] += y.x, x[1] += y.y, x[2] += y.z, x[3] += y.w;
+      }
+    });
+  }
+
   __device__ __forceinline__ void add(const Slice& slice) {
     const unsigned (*left)[4] = SWAPPED ? +slice.b.blocks : +slice.a.blocks;
     const unsigned (*right)[4] = SWAPPED ? +slice.a.blocks : +slice.b.blocks;

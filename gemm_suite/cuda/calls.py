@@ -81,7 +81,7 @@ def split_k(plan: Plan) -> list[CudaCall]:
 
 def fitted_warps(plan: Plan) -> list[CudaCall]:
     config, problem, is_split = plan.config, plan.problem, bool(plan.workspace)
-    wm, wn = warp_tile(config.bm, config.bn, config.warps, problem.itemsize == 2)
+    wm, wn = warp_tile(config.bm, config.bn, config.warps // config.slices, problem.itemsize == 2)
     partials = Pointer(*plan.workspace or [problem.c])  # unused without splits
     arguments: list[Argument] = [*problem.inputs, _output(plan), partials, config.splits]
     known = {"WHOLE_VECTORS": int(all(x.is_whole_vectors for x in problem.inputs))}

@@ -38,7 +38,7 @@ _KINDS: Sequence[Callable[[Sample], object]] = (
     lambda sample: (sample.kernel, sample.pads, sample.config.dependent_launch),
     lambda sample: (sample.config.cluster_m, sample.config.cluster_n),
     lambda sample: (sample.config.bn, sample.config.bk),
-    lambda sample: (sample.config.bm, sample.config.splits > 1),
+    lambda sample: (sample.config.bm, sample.config.splits > 1, sample.config.slices),
     lambda sample: (min(sample.config.stages, 5), sample.config.dependent_launch),
 )
 

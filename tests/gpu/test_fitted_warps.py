@@ -29,7 +29,7 @@ def forms():
                     if dtype == torch.bfloat16 and turn % 5:
                         continue
                     layout, splits = layouts[turn % 2], 1 + 2 * (turn % 3 == 0)
-                    tile = f"{config.bm}x{config.bn}x{config.bk}"
+                    tile = f"{config.bm}x{config.bn}x{config.bk}" + "-sliced" * (config.slices > 1)
                     label = f"{name}-{device.arch}-{str(dtype)[6:]}-{layout}-{tile}-{splits}"
                     config = dataclasses.replace(config, splits=splits)
                     # Rows that end inside a vector are loaded by other code.

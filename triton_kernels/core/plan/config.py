@@ -32,6 +32,8 @@ class Config:
     hilbert: bool = False
     """This and the next are the switches of the last fp32 stage."""
     partial_barriers: bool = False
+    slices: int = 1
+    """Sliced-K: so many teams of warps divide each step, and add up in shared memory."""
 
     def __post_init__(self) -> None:
         for name, value in ((f.name, getattr(self, f.name)) for f in fields(self) if f.type is int):

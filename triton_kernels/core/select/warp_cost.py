@@ -124,14 +124,12 @@ class Loop(NamedTuple):
 def warp_work(problem: Problem, config: Config, device: Device, loop: Loop) -> WarpWork:
     (m, n, k), (a, b), size = (problem.m, problem.n, problem.k), problem.inputs, problem.itemsize
     bm, bn, bk, warps, splits = config.bm, config.bn, config.bk, config.warps, config.splits
-    on_tensor_cores, (wm, wn) = (
-        loop.on_tensor_cores,
-        warp_tile(bm, bn, warps, loop.has_square_warps),
-    )
+    on_tensor_cores, team = loop.on_tensor_cores, warps // config.slices
+    wm, wn = warp_tile(bm, bn, team, loop.has_square_warps)
     slots = max(2, config.stages - loop.stages_in_registers)
     tiles, us_per_byte = config.tile_count(problem), 1e6 / device.memory_bandwidth
 
-    registers = min(bm * bn // (32 * warps) + (wm + wn if on_tensor_cores else 48) + 32, 255)
+    registers = min(bm * bn // (32 * team) + (wm + wn if on_tensor_cores else 48) + 32, 255)
     by_memory = (device.shared_bytes + 1024) // (slots * (bm + bn) * bk * size + 1024)
     resident = max(1, min(by_memory, 2048 // registers // warps, 16))
     on_sm = ceil_div(tiles * splits, device.sm_count)
@@ -153,12 +151,13 @@ def warp_work(problem: Problem, config: Config, device: Device, loop: Loop) -> W
         half_lines=(of_a * (not a.transposed) + of_b * b.transposed) * (bk * size < LINE),
         wide=max(0, (of_a + of_b) * (config.stages - 1) * on_sm / rounds - _STEADY_US),
         multiplying=bm * bn * bk * 1e6 / rate,
-        reading=(warps * (wm + wn) + bm + bn) * bk * size / _SHARED_BYTES_PER_US,
+        reading=(team * (wm + wn) + bm + bn) * bk * size / _SHARED_BYTES_PER_US,
         loading=of_a + of_b,
         off_line=of_a * (1 - a.alignment / LINE) + of_b * (1 - b.alignment / LINE),
         serial=max(1, _SCHEDULERS / warps),
         k_major_b=b.transposed,
-        storing=min(m, bm) * bn * (4 if splits > 1 else size) / _LOADED_BYTES_PER_US,
+        storing=min(m, bm) * bn * (4 if splits > 1 else size) / _LOADED_BYTES_PER_US
+        + (config.slices - 1) * bm * bn * 2 * 4 / _SHARED_BYTES_PER_US,
         read_us=(m + n) * k * size * us_per_byte,
         reread_us=(waves > 1)
         * max(0, waves * wave_rows - m - n)

@@ -16,6 +16,8 @@ _DOT_TILES = (
     (128, 256, 8),
 )
 _MMA_TILES = (*_DOT_TILES, (48, 64, 4), (48, 128, 4), (96, 128, 4), (192, 128, 8), (96, 256, 8))
+_SLICED_TILES = (8, 32, 4), (16, 32, 4), (32, 32, 4), (32, 64, 8), (64, 32, 4), (64, 64, 8)
+_SLICES = 4
 _FMA_TILES = (
     *((bm, bn, bn // 32) for bm in (4, 8, 16) for bn in (64, 128)),
     *((32, 32, 2), (32, 64, 2), (32, 128, 4), (64, 32, 4), (64, 64, 4), (64, 128, 4)),
@@ -35,8 +37,16 @@ _config = functools.cache(Config)
 
 def mma_tiles(problem: Problem, device: Device) -> Iterator[Config]:
     """A slab's rows in shared memory are a power of two, and at least 64 bytes, long."""
-    tiles = (x for x in _MMA_TILES if not problem.a.transposed or x[0] in (32, 64, 128, 256))
-    return _on_tensor_cores(problem, device, tiles, swapped_below=16)
+    whole, sliced = (
+        [x for x in tiles if not problem.a.transposed or x[0] in (32, 64, 128, 256)]
+        for tiles in (_MMA_TILES, _SLICED_TILES)
+    )
+    yield from _on_tensor_cores(problem, device, whole, swapped_below=16)
+    for tile in _fitting(problem, device, sliced) if device.capability >= 80 else ():
+        bm, bn, _ = tile
+        if ceil_div(problem.m, bm) * ceil_div(problem.n, bn) <= 4 * device.sm_count:
+            bk = 256 if bm + bn <= 48 else 128
+            yield from _pipelines(problem, device, tile, bk, bm < 16, _SLICES)
 
 
 def dot_on_tensor_cores(problem: Problem, device: Device) -> Iterator[Config]:
@@ -102,7 +112,7 @@ def _fitting(problem: Problem, device: Device, tiles: Iterable[Tile]) -> Iterato
 
 
 def _pipelines(
-    problem: Problem, device: Device, tile: Tile, bk: int, swapped: bool = False
+    problem: Problem, device: Device, tile: Tile, bk: int, swapped: bool = False, slices: int = 1
 ) -> Iterator[Config]:
     bm, bn, warps = tile
     slab_bytes, steps = (bm + bn) * bk * problem.itemsize, ceil_div(problem.k, bk)
@@ -115,4 +125,6 @@ def _pipelines(
     for stages in depths if device.capability >= 80 else (2,):
         if stages * (slab_bytes + 1024) <= device.shared_bytes:
             for splits in counts:
-                yield _config(bm, bn, bk, warps, stages, 8, splits=splits, swapped=swapped)
+                yield _config(
+                    bm, bn, bk, warps, stages, 8, splits=splits, swapped=swapped, slices=slices
+                )
