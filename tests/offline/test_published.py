@@ -65,9 +65,12 @@ def test_the_table_of_fp8_and_batches_is_that_of_its_run():
     }
 
 
-def test_the_table_of_other_gpus_kernels_is_that_of_its_run():
-    run = load_run(PUBLISHED_RUN.with_name("other-gpus.json"))
-    ratios = {(x.dtype, x.shape, x.backend): timing.ratio for x, timing in run.timings.items()}
+def test_the_table_of_other_gpus_kernels_is_that_of_its_runs():
+    first, later = (
+        load_run(ROOT / f"results/nvidia-h200/other-gpus{x}.json") for x in ("", "-sliced")
+    )
+    timings = {**first.timings, **later.timings}
+    ratios = {(x.dtype, x.shape, x.backend): timing.ratio for x, timing in timings.items()}
     page = (ROOT / "results/README.md").read_text(encoding="utf-8")
     for name in ("large", "medium", "skinny"):
         shapes = [x for x, _ in parse_shapes(name).members if ("bf16", x, "cutlass") in ratios]

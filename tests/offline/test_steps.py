@@ -97,6 +97,11 @@ def test_two_stages_show_their_diff_config_speeds_and_counters():
     assert "RECORDED" in output
 
 
+def test_the_recorded_run_has_every_step_on_its_own_shape():
+    recorded = {(x.op, x.shape, x.stage, x.backend) for x in recorded_run().timings}
+    assert {row for row in DEFAULT_ROWS if row[3] in TWINS} <= recorded
+
+
 def test_any_two_stages_can_be_compared():
     output = inspect("double_buffered", "s10")
     assert "bank conflicts" in output

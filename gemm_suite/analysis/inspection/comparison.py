@@ -41,9 +41,9 @@ _TELLING = {
     "stream_k": (_SMS, _TENSOR),
     "swapped_operands": (_SMS, _DRAM_BUSY),
     "fitted_tiles": (_SMS, _TENSOR),
+    "dependent_launch": (),  # one launch by itself cannot show it
     "cluster_split_k": (_SMS, _DRAM_BUSY),
     "split_precision": (_INSTRUCTIONS, _TENSOR),
-    "fused_epilogue": (_DRAM, _TENSOR),
     "shared_tile transpose": (_STORES, _CONFLICTS),
     "swizzled transpose": (_CONFLICTS, _DRAM_BUSY),
     "vectorized transpose": (_INSTRUCTIONS, _DRAM_BUSY),

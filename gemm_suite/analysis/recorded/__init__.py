@@ -1,4 +1,4 @@
-"""The H100's published run and counters. They are links into results/, and ship in the package."""
+"""The H200's published run and counters. They are links into results/, and ship in the package."""
 
 import csv
 import functools
