@@ -14,6 +14,9 @@ from . import on_host
 Span = tuple[str, str, float, float, str]
 """On a timeline: its track, its kind, its start, its end and its label."""
 
+Points = dict[tuple[int, str], tuple[float, ...]]
+"""By a stage's number and name."""
+
 WARP, PASS_BYTES = 32, 128
 _TRAFFIC = "DRAM traffic, MB", "shared memory passes, M"
 _LATENCY, _STEPS = 1.5, 6
@@ -120,18 +123,22 @@ def waves() -> dict[str, list[tuple[int, float, float]]]:
     return found
 
 
-def roofline() -> tuple[dict[str, float], dict[str, float], dict[str, tuple[float, ...]]]:
+def roofline() -> tuple[dict[str, float], dict[str, float], Points]:
     """The peaks in TFLOP/s, the bandwidths in TB/s, and for each CUDA stage at 4096³ its TFLOP/s
     and its FLOPs for each byte of those memories.
     """
     run = recorded_run()
-    stages: dict[str, tuple[float, ...]] = {}
-    for name in list(STAGES)[: list(STAGES).index("persistent") + 1]:
+    stages: Points = {}
+    for number, name in enumerate(list(STAGES)[: list(STAGES).index("persistent") + 1], 1):
         key = find_subject(name, H100).key("cuda")
         if counters := recorded_counters().get(key.id):
             dram, passes = (counters.figure(x) or 0 for x in _TRAFFIC)
             shared = key.flops / (passes * 1e6 * PASS_BYTES) if passes > 1 else 0
-            stages[name] = key.work / run.timings[key].seconds, key.flops / (dram * 1e6), shared
+            stages[number, name] = (
+                key.work / run.timings[key].seconds,
+                key.flops / (dram * 1e6),
+                shared,
+            )
     copy = max(x.bytes / timing.seconds for x, timing in run.timings.items() if x.stage == "copy")
     clock = (run.gpu.max_sm_clock_mhz or 0) * 1e6
     peaks = {x: (peak_flops(run.gpu, x) or 0) / 1e12 for x in ("fp32", "bf16")}

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from gemm_suite.analysis.report.charts.drawing import PALETTE, plain_numbers
 
-from .facts import Span
+from .facts import Points, Span
 
 _KINDS = {"load": (PALETTE[5], ""), "multiply": (PALETTE[1], ""), "store": (PALETTE[3], "///")}
 
@@ -46,7 +46,7 @@ def waves(panels: dict[str, list[tuple[int, float, float]]]) -> Figure:
 
 
 def roofline(
-    facts: tuple[dict[str, float], dict[str, float], dict[str, tuple[float, ...]]],
+    facts: tuple[dict[str, float], dict[str, float], Points],
 ) -> Figure:
     (peaks, rates, stages), figure = facts, Figure((11, 5.6), layout="constrained")
     all_axes = figure.subplots(1, len(rates), sharey=True)
@@ -56,8 +56,8 @@ def roofline(
             roof = [least, peak / rate, most], [least * rate, peak, peak]
             axes.plot(*roof, color="black", linewidth=1)
             axes.text(most, peak * 1.06, f"{dtype} peak", ha="right", size=8)
-        points = {i: (x[column], x[0]) for i, x in enumerate(stages.values(), 1) if x[column]}
-        for number, (name, (speed, *_)) in enumerate(stages.items(), 1):
+        points = {i: (x[column], x[0]) for (i, _), x in stages.items() if x[column]}
+        for (number, name), (speed, *_) in stages.items():
             is_fp32, label = speed < peaks["fp32"], f"{number} {name}" if column == 1 else None
             style: dict[str, Any] = {
                 "color": PALETTE[0 if is_fp32 else 1],

@@ -37,7 +37,7 @@ def select(backend, shape, dtype, device, precision="ieee", bias=False, layout="
         ((16, 1024, 16384), H100, "split_k", "bm=16"),
         ((256, 256, 65536), H100, "split_k", "splits="),
         ((1, 4096, 4096), ADA, "fitted_mma", "swapped"),
-        ((256, 256, 65536), ADA, "fitted_mma", "splits="),
+        ((256, 256, 65536), ADA, "_mma", "splits="),
     ],
 )
 def test_the_choice_follows_the_shape_and_the_gpu(backend, shape, device, stage, tile):
@@ -57,6 +57,14 @@ def test_every_gpu_fits_its_tiles_to_the_shape(backend, device, dtype):
     assert one_row.bm <= 16
     assert cube.bm * cube.bn >= 64 * 64
     assert cube.splits == 1 < deep.splits
+
+
+@pytest.mark.parametrize(
+    ("capability", "kernel"), [(80, "multistage_mma"), (100, "fitted_mma"), (120, "multistage_mma")]
+)
+def test_triton_takes_gluons_mma_sync_only_where_nothing_is_faster(capability, kernel):
+    (device,) = (x for x in DEVICES if x.capability == capability)
+    assert select("triton", (4096, 4096, 4096), torch.half, device).kernel.name == kernel
 
 
 @pytest.mark.parametrize("layout", quick_among(["nt", "nn"], "nt"))

@@ -25,7 +25,7 @@ DEEP = Problem.dense(64, 64, 16384, torch.half)
 
 def with_dear_splits():
     return {
-        name: own._replace(split=300.0) if "fitted_" in name else own
+        name: own._replace(split=300.0) if name.endswith(("_mma", "_fma")) else own
         for name, own in prices.load_prices().items()
     }
 

@@ -75,9 +75,10 @@ def large_tile_route(kernel: Kernel, backend: str, *configs: Config) -> Route:
     loop = Loop(stages_in_registers=int(backend == "triton"))
     model = WarpModel(f"{backend}.large_fp32", fitting, loop=loop)
     needs = replace(kernel.needs, kinds=("single matrices",))
-    return Route(
-        replace(kernel, name="large_fp32", builds_on=kernel.name, needs=needs, choose_config=model)
+    large = replace(
+        kernel, name="large_fp32", builds_on=kernel.name, needs=needs, choose_config=model
     )
+    return Route(large, suits=lambda x: x.m >= 32)  # its prices have hardly seen fewer rows
 
 
 def batch_route(kernel: Kernel) -> Route:
