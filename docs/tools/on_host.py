@@ -1,4 +1,4 @@
-"""The kernels' own index arithmetic, built for the CPU, so that a drawing shows what they do."""
+"""The kernels' own index arithmetic, built for the CPU: for drawing it, and for testing it."""
 
 import ctypes
 import functools
@@ -45,7 +45,7 @@ def swizzled_index(row: int, col: int) -> int:
     return int(_library().swizzled_index(row, col))
 
 
-def walk(order: int, rows: int, cols: int, group: int) -> list[tuple[int, int]]:
+def walk(order: int, rows: int, cols: int, group: int = 1) -> list[tuple[int, int]]:
     """The tiles in row-major (0), grouped (1) or Hilbert (2) order."""
     places = (_library().tile_at(order, i, rows, cols, group) for i in range(rows * cols))
     return [divmod(place, cols) for place in places]

@@ -1,8 +1,6 @@
 """The tile orders of both languages: the CUDA header built for the host, and Triton interpreted."""
 
-import ctypes
 import itertools
-import subprocess
 
 import pytest
 import torch
@@ -11,7 +9,7 @@ import triton.language as tl
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from gemm_suite.cuda.sources import CUDA_SRC
+from docs.tools.on_host import walk as cuda_walk
 from gemm_suite.triton_kernels.include.tile_order import (
     grouped_order,
     hilbert_order,
@@ -20,31 +18,6 @@ from gemm_suite.triton_kernels.include.tile_order import (
 from tests.marks import exhaustive
 
 ROW_MAJOR, GROUPED, HILBERT = ORDERS = range(3)
-HOST_SOURCE = """
-#define __device__
-#include "tile_order.cuh"
-extern "C" void walk(Tile* tiles, int order, int rows, int cols, int group) {
-  for (int i = 0; i < rows * cols; ++i) {
-    tiles[i] = order == 0   ? row_major_order(i, {rows, cols})
-               : order == 1 ? grouped_order(i, {rows, cols}, group)
-                            : hilbert_order(i, {rows, cols});
-  }
-}
-"""
-
-
-@pytest.fixture(scope="module")
-def cuda_walk(tmp_path_factory):
-    library = tmp_path_factory.mktemp("tile_order") / "walk.so"
-    command = ["g++", "-shared", "-fPIC", f"-I{CUDA_SRC}/include", "-xc++", "-", "-o", library]
-    subprocess.run(command, input=HOST_SOURCE, text=True, check=True)
-
-    def walk(order, rows, cols, group=1):
-        tiles = torch.full((rows * cols, 2), -1, dtype=torch.int32)
-        ctypes.CDLL(library).walk(ctypes.c_void_p(tiles.data_ptr()), order, rows, cols, group)
-        return list(map(tuple, tiles.tolist()))
-
-    return walk
 
 
 @triton.jit
@@ -70,7 +43,7 @@ def triton_walk(order, rows, cols, group):
 @given(rows=st.integers(1, 300), cols=st.integers(1, 300), group=st.integers(1, 20))
 @example(rows=3, cols=5, group=2)
 @example(rows=6, cols=12, group=4)
-def test_cuda_visits_every_tile_once(cuda_walk, order, rows, cols, group):
+def test_cuda_visits_every_tile_once(order, rows, cols, group):
     every_tile = list(itertools.product(range(rows), range(cols)))
     assert sorted(cuda_walk(order, rows, cols, group)) == every_tile
 
@@ -80,31 +53,31 @@ def test_cuda_visits_every_tile_once(cuda_walk, order, rows, cols, group):
 @example(rows=3, cols=5, group=2)
 @example(rows=6, cols=12, group=4)
 @exhaustive
-def test_triton_walks_as_cuda_does(cuda_walk, interpret, order, rows, cols, group):
+def test_triton_walks_as_cuda_does(interpret, order, rows, cols, group):
     assert interpret(triton_walk, order, rows, cols, group) == cuda_walk(order, rows, cols, group)
 
 
 @pytest.mark.parametrize("order", ORDERS)
-def test_triton_walks_a_ragged_grid_as_cuda_does(cuda_walk, interpret, order):
+def test_triton_walks_a_ragged_grid_as_cuda_does(interpret, order):
     assert interpret(triton_walk, order, 3, 5, 2) == cuda_walk(order, 3, 5, 2)
 
 
 @pytest.mark.parametrize(
     ("rows", "heights"), [(1, [1]), (8, [4, 4]), (9, [4, 5]), (10, [4, 6]), (11, [4, 4, 3])]
 )
-def test_a_low_last_band_joins_the_one_before(cuda_walk, rows, heights):
+def test_a_low_last_band_joins_the_one_before(rows, heights):
     columns = itertools.groupby(col for _, col in cuda_walk(GROUPED, rows, 2, 4))
     assert [len(list(run)) for col, run in columns if col == 0] == heights
 
 
 @pytest.mark.parametrize("side", [2, 4, 8, 64])
-def test_hilbert_steps_only_to_neighbours_on_a_power_of_two_square(cuda_walk, side):
+def test_hilbert_steps_only_to_neighbours_on_a_power_of_two_square(side):
     steps = itertools.pairwise(cuda_walk(HILBERT, side, side))
     assert {abs(r0 - r1) + abs(c0 - c1) for (r0, c0), (r1, c1) in steps} == {1}
 
 
 @pytest.mark.parametrize("order", [GROUPED, HILBERT])
-def test_a_wave_touches_far_fewer_rows_and_columns_than_in_row_major_order(cuda_walk, order):
+def test_a_wave_touches_far_fewer_rows_and_columns_than_in_row_major_order(order):
     def slabs_read(tiles):
         waves = (tiles[start : start + 132] for start in range(0, len(tiles), 132))
         return sum(len({r for r, _ in wave}) + len({c for _, c in wave}) for wave in waves)

@@ -38,19 +38,18 @@ class SavedSweep(Saved):
 
 def named_runs(paths: Iterable[Path]) -> list[SavedRun]:
     """A folder stands for the runs in it. Any file that cannot be read is an error."""
-    return _runs({path: load_run(path) for path in _named_files(paths) if path.suffix != SUFFIX})
+    return _runs(_distinct({x: load_run(x) for x in _named_files(paths) if x.suffix != SUFFIX}))
 
 
 def named_sweeps(paths: Iterable[Path]) -> list[SavedSweep]:
-    return _sweeps({x: load_sweep(x) for x in _named_files(paths) if x.suffix == SUFFIX})
+    return _sweeps(_distinct({x: load_sweep(x) for x in _named_files(paths) if x.suffix == SUFFIX}))
 
 
 def latest_runs(results: Path) -> tuple[list[SavedRun], list[str]]:
     """Those that later runs on their GPU and Triton did not wholly repeat, and why any file was
     unreadable.
     """
-    found, faults = _readable(_files_in(results, ".json"), load_run)
-    runs = _distinct(found)
+    runs, faults = _readable(_files_in(results, ".json"), load_run)
     seen: set[tuple[str, str | None, Key]] = set()
     for path in sorted(runs, key=lambda path: runs[path].finished, reverse=True):
         run = runs[path]
@@ -99,14 +98,14 @@ def _readable(
             contents[path] = load(path)
         except UnreadableRun as error:
             faults.append(str(error))
-    return contents, faults
+    return _distinct(contents), faults
 
 
 def _runs(runs: dict[Path, Run]) -> list[SavedRun]:
     digest = kernel_sources_digest()
     return [
         SavedRun(number, _short(path), run.kernel_sources == digest, run)
-        for number, (path, run) in enumerate(_distinct(runs).items(), start=1)
+        for number, (path, run) in enumerate(runs.items(), start=1)
     ]
 
 
@@ -114,7 +113,7 @@ def _sweeps(sweeps: dict[Path, Sweep]) -> list[SavedSweep]:
     digest = kernel_sources_digest()
     return [
         SavedSweep(number, _short(path), sweep.conditions.kernel_sources == digest, sweep)
-        for number, (path, sweep) in enumerate(_distinct(sweeps).items(), start=1)
+        for number, (path, sweep) in enumerate(sweeps.items(), start=1)
     ]
 
 

@@ -64,9 +64,9 @@ def record(path: Path) -> None:
 
 
 if __name__ == "__main__":
+    if not sys.argv[1:]:
+        sys.exit(__doc__)
     try:
         record(Path(sys.argv[1]))
-    except IndexError:
-        sys.exit(__doc__)
     except ProfileError as error:
         sys.exit(f"Error: {error}")

@@ -52,10 +52,9 @@ def draw_sizes(run: Run, keys: Sequence[Key]) -> Figure:
         if timings := {key: run.timings[key] for key in keys if key.backend == twin}:
             sides = [key.shape[0] for key in timings]
             tflops = [key.flops / timing.seconds / 1e12 for key, timing in timings.items()]
-            speed.plot(sides, tflops, **twin_style(run, keys, twin))
-            ratio.plot(
-                sides, [timing.ratio for timing in timings.values()], **twin_style(run, keys, twin)
-            )
+            style = twin_style(run, keys, twin)
+            speed.plot(sides, tflops, **style)
+            ratio.plot(sides, [timing.ratio for timing in timings.values()], **style)
     for axes, unit in ((speed, "TFLOP/s"), (ratio, "ratio to cuBLAS")):
         axes.set_xscale("log", base=2)
         axes.set(xlabel="M = N = K", ylabel=unit)

@@ -1,6 +1,6 @@
 """What each stage gains over the one that it follows, on the shape that it is for."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from matplotlib.figure import Figure
@@ -15,7 +15,13 @@ from .drawing import BAR_STYLES, REFERENCE_LINE, name_rows, panels, plain_number
 
 
 def step_rows(run: Run) -> list[Key]:
-    return [key for key, _ in _pairs(run)]
+    """Each step's, in the first type that it was timed in, if the earlier stage was too."""
+    found = []
+    for name, step in STEPS.items():
+        wanted = name, step.op, step.shape
+        rows = [key for key in run.timings if (key.stage, key.op, key.shape) == wanted]
+        found += [x for x in rows if x.problem == rows[0].problem and _earlier(x) in run.timings]
+    return found
 
 
 def draw_steps(run: Run, keys: Sequence[Key]) -> Figure:
@@ -25,11 +31,12 @@ def draw_steps(run: Run, keys: Sequence[Key]) -> Figure:
     def gain(key: Key, before: Key) -> float:
         return run.timings[before].seconds / run.timings[key].seconds
 
-    names = list(dict.fromkeys(label(*pair) for pair in _pairs(run)))
+    pairs = [(key, _earlier(key)) for key in keys]
+    names = list(dict.fromkeys(label(*pair) for pair in pairs))
     figure, all_axes = panels(len(TWINS), height=1.8 + 0.27 * len(names), share_rows=True)
     all_axes[1].sharex(all_axes[0])
     for axes, twin in zip(all_axes, TWINS, strict=True):
-        for key, before in (pair for pair in _pairs(run) if pair[0].backend == twin):
+        for key, before in (pair for pair in pairs if pair[0].backend == twin):
             row, whole = names.index(label(key, before)), gain(key, before)
             style = BAR_STYLES[GLUON if dialect(run, key) == GLUON else twin]
             axes.barh(row, whole - 1, 0.7, left=1, **style)
@@ -48,11 +55,6 @@ def draw_steps(run: Run, keys: Sequence[Key]) -> Figure:
     return figure
 
 
-def _pairs(run: Run) -> Iterator[tuple[Key, Key]]:
-    """Each step's row and the earlier stage's, in the first type that has both."""
-    for name, step in STEPS.items():
-        wanted = name, step.op, step.shape
-        rows = [key for key in run.timings if (key.stage, key.op, key.shape) == wanted]
-        for key in (x for x in rows if x.problem == rows[0].problem):
-            if (before := replace(key, stage=step.baseline or step.after)) in run.timings:
-                yield key, before
+def _earlier(key: Key) -> Key:
+    step = STEPS[key.stage]
+    return replace(key, stage=step.baseline or step.after)
