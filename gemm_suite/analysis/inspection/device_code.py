@@ -1,6 +1,7 @@
 """The lines of a kernel's device code, with those of every helper that it uses.
 
-A helper counts whole: a function, a class, a constant or a macro. Host code does not count.
+A helper counts whole: a function or a class, or in CUDA a constant or a macro. Host code does not
+count.
 """
 
 import ast

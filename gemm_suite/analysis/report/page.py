@@ -30,7 +30,8 @@ groups, or a plain copy for a transpose and for quantizing. An
 _COMPILED = f"""\
 The stages are compiled from the current sources, with Triton {triton.__version__}, at 4096³, or
 4096² for a transpose, in each one's first dtype. **Lines** are those of device code, without
-comments, and with each function, class, constant and macro of the project that it uses.
+comments, and with each function and class of the project that it uses, and in CUDA each constant
+and macro.
 **Compiling** is timed once, with empty caches, on the machine that wrote this report."""
 
 
