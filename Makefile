@@ -4,7 +4,7 @@ INSTALLED := .venv/.installed
 NEWEST := .venv-newest/bin
 PARALLEL := $(BIN)/pytest --numprocesses=auto --dist=worksteal
 TEST_TOOLS := pytest-benchmark pytest-xdist nvidia-ml-py hypothesis
-COMPILE_TESTS := $(patsubst %,tests/offline/test_%.py,compiled_stages dispatch fallback triton_launcher)
+COMPILE_TESTS := $(patsubst %,tests/offline/test_%.py,compiled_stages dispatch fallback triton_launcher triton_clusters)
 CUDA_SOURCES = $(shell find cuda_src -name '*.cu' -o -name '*.cuh')
 PUBLISHED = $(sort $(wildcard results/*/published.json results/*/survey*.json results/*/sweep.jsonl))
 

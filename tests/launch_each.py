@@ -31,6 +31,7 @@ from tests.routes import (
     run_by,
     why_not,
 )
+from tests.tiles import KINDS, shape_for
 
 TWINS = list(filter(is_one_of_our_kernels, gemm_suite.kernels()))
 STAGE_NAMES = list(
@@ -91,6 +92,10 @@ def launch_route(name, route, m, n, k):
             )
             sharing = max(configs, key=lambda x: (x.cluster, x.slices, x.splits))
             run_by(name, x, weight.T, out, config=sharing)
+        for config in KINDS.get(name, {}).values():
+            rows = min(m, shape_for(config)[0])
+            if config.splits <= -(-k // config.bk):
+                run_by(name, x[:rows], weight.T, out[:rows], config=config)
         torch.cuda.synchronize()
     print("route", name, reason or "ran", flush=True)
 

@@ -12,7 +12,7 @@ from .core.plan.needs import (
     fusing,
     in_any_layout,
 )
-from .core.select.candidates import gated_powers_of_two
+from .core.select.candidates import gated_parts
 from .core.select.library import (
     Library,
     Route,
@@ -31,12 +31,15 @@ from .library.pad import PAD
 from .library.quantize import QUANTIZE
 from .library.scaled_mma import SCALED_MMA
 from .library.tf32 import TF32
-from .releases import import_kernel
+from .releases import import_kernel, is_tested
 from .transpose.t04_vectorized import transpose
 
 # These are written in Gluon. For each, another route in plain Triton takes the same problems.
 _FITTED_TILES = import_kernel(
-    "library.fitted_tiles", "FITTED_TILES", "fitted_tiles", fusing(TMA_ANY_LAYOUT)
+    "library.fitted_calls", "FITTED_TILES", "fitted_tiles", fusing(TMA_ANY_LAYOUT)
+)
+_FITTED_SPLIT_K = import_kernel(
+    "library.fitted_calls", "FITTED_SPLIT_K", "fitted_split_k", fusing(TMA_ANY_LAYOUT)
 )
 _MULTISTAGE_MMA = import_kernel(
     "library.multistage_mma", "MULTISTAGE_MMA", "multistage_mma", FITTED_DOT
@@ -52,12 +55,12 @@ _BATCHED_TILES = import_kernel(
 )
 _SCALED_TILES = import_kernel("library.scaled_tiles", "SCALED_TILES", "scaled_tiles", TMA_FP8)
 
-_HOPPER = _FITTED_TILES, split_k.CLUSTER_SPLIT_K, split_k.SPLIT_K
+_HOPPER = _FITTED_TILES, _FITTED_SPLIT_K, split_k.CLUSTER_SPLIT_K, split_k.SPLIT_K
 
 _ROUTES = (
     batch_route(_BATCHED_TILES),
     *map(Route, _HOPPER),
-    gated_route(_FITTED_TILES, gated_powers_of_two),
+    gated_route(_FITTED_TILES, lambda problem, gpu: gated_parts(problem, gpu, is_tested())),
     split_precision_route(_SPLIT_PRECISION),
     *map(fitted_route, (fitted_dot.FITTED_MMA, _MULTISTAGE_MMA, fitted_dot.FITTED_FMA)),
     large_tile_route(_WARP_TILED, "triton", *LARGE_FP32["triton"]),

@@ -18,7 +18,7 @@ from .include.tma import ELEMENT_TYPES, TFLOAT32, Descriptor
 
 _MAP_BYTES = 128
 # From the driver's enumerations.
-_PROMOTES_128_BYTES = 2
+_PROMOTES_128_BYTES, _PROMOTES_256_BYTES = 2, 3
 _CLUSTER_DIMENSION, _CLUSTER_POLICY, _SPREAD, _DEPENDENT_LAUNCH = 4, 5, 1, 6
 
 _EVERY_ELEMENT = (c_uint32 * 5)(1, 1, 1, 1, 1)
@@ -72,7 +72,8 @@ class Packer:
         for x, name in zip(leaves, self._types, strict=False):  # the rest are constants
             if isinstance(x, Descriptor):
                 shape, strides = tensor_map_of(x.operand, x.view)
-                encoded = _encode(x.operand.dtype, shape, strides, *next(boxes), in_tf32)
+                promotion = _PROMOTES_256_BYTES if x.fetches_next_line else _PROMOTES_128_BYTES
+                encoded = _encode(x.operand.dtype, shape, strides, *next(boxes), in_tf32, promotion)
                 maps[len(numbers)] = x.operand.name, encoded
                 numbers += 0, *shape, *strides
             elif isinstance(x, Operand):
@@ -133,6 +134,7 @@ def _encode(
     swizzle: int,
     box: Sequence[int],
     in_tf32: bool,
+    promotion: int,
 ) -> Any:
     """With no address yet."""
     memory = (ctypes.c_char * (2 * _MAP_BYTES))()
@@ -143,7 +145,7 @@ def _encode(
     pitches = (c_uint64 * rank)(*(stride * dtype.itemsize for stride in strides[-2::-1]))
     sizes = rank, None, extents, pitches, (c_uint32 * rank)(*box), _EVERY_ELEMENT
     encode = _driver().cuTensorMapEncodeTiled
-    if status := encode(tensor_map, kind, *sizes, 0, swizzle, _PROMOTES_128_BYTES, 0):
+    if status := encode(tensor_map, kind, *sizes, 0, swizzle, promotion, 0):
         _fail("cuTensorMapEncodeTiled", status)
     return tensor_map
 

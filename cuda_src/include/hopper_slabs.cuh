@@ -16,7 +16,6 @@ constexpr int BOX_COLS = 128 / sizeof(In);  // a swizzled TMA box is at most 128
 template <int SIDE, bool K_MAJOR>
 struct Slab {
   static constexpr int ROWS = K_MAJOR ? SIDE : BK, COLS = K_MAJOR ? BK : SIDE;
-  static_assert(COLS % BOX_COLS == 0, "along memory, a slab must be a multiple of 64 long");
 
   SwizzledTile<In, ROWS, BOX_COLS> boxes[COLS / BOX_COLS];
 
@@ -30,6 +29,7 @@ struct Slab {
 
   // Both layouts keep each 64 of the side together, so `first` must be a multiple of that.
   __device__ WgmmaOperand operand(int first, int k) const {
+    static_assert(COLS % BOX_COLS == 0, "along memory, a slab must be a multiple of 64 long");
     constexpr int ROW = BOX_COLS * sizeof(In), BOX = sizeof(boxes[0]);
     const int along_side = first * (K_MAJOR ? ROW : BOX / BOX_COLS);
     const int along_k = K_MAJOR ? k / BOX_COLS * BOX + k % BOX_COLS * sizeof(In) : k * ROW;

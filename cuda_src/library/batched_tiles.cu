@@ -236,10 +236,10 @@ extern "C" __global__ void __launch_bounds__(THREADS + WARPGROUP_SIZE, 1)
     if (is_producer(warp)) {
       Ring<STAGES> write;
       for (Job job; jobs.next(job);) shared.pipeline.fill(write, a, a_rows, b, batch, job);
+      shared.pipeline.drain(write);
     }
   } else {
     if constexpr (TRADES_REGISTERS) grow_registers_to<CONSUMER_REGISTERS - SPARE / 2>();
     consume(shared, c, c_map, batch, jobs, warp);
   }
-  shared.pipeline.leave_cluster();
 }

@@ -11,18 +11,20 @@ template <class Sharers, int SIDE, bool K_MAJOR>
 __device__ void load_slab(Slab<SIDE, K_MAJOR>& slab, const auto& map, int first, int k,
                           Mbarrier& full, bool evict_first = false) {
   constexpr int ROWS = Slab<SIDE, K_MAJOR>::ROWS, BOXES = Slab<SIDE, K_MAJOR>::COLS / BOX_COLS;
-  static_assert(ROWS % (8 * Sharers::PARTS) == 0, "each sharer must load a multiple of 8 rows");
+  constexpr int EACH = ROWS / Sharers::PARTS, PIECES = (EACH + 255) / 256;  // a box's most rows
+  static_assert(ROWS % (Sharers::PARTS * PIECES) == 0, "each sharer must load as many rows");
   const int row = K_MAJOR ? first : k, col = K_MAJOR ? k : first;
-  const int part = Sharers::part() * (ROWS / Sharers::PARTS);
 #pragma unroll
-  for (int box = 0; box < BOXES; ++box) {
+  for (int n = 0; n < BOXES * PIECES; ++n) {
+    const int box = n / PIECES, down = Sharers::part() * EACH + n % PIECES * (EACH / PIECES);
+    In* to = &slab.boxes[box].elements[down * BOX_COLS];
     if constexpr (Sharers::PARTS > 1) {
-      tma_multicast(slab.boxes[box].address(part, 0), map, row + part, col + box * BOX_COLS, full,
+      tma_multicast(shared_address(to), map, row + down, col + box * BOX_COLS, full,
                     Sharers::ranks());
     } else if (evict_first) {
-      tma_load_once(&slab.boxes[box], map, row, col + box * BOX_COLS, full);
+      tma_load_once(to, map, row + down, col + box * BOX_COLS, full);
     } else {
-      tma_load(&slab.boxes[box], map, row, col + box * BOX_COLS, full);
+      tma_load(to, map, row + down, col + box * BOX_COLS, full);
     }
   }
 }

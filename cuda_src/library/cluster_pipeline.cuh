@@ -3,24 +3,29 @@
 
 #include "library/cluster_loads.cuh"
 #include "library/edge_tiles.cuh"
+#include "library/strips.cuh"
 #include "library/tf32_fragments.cuh"
 #include "pipeline.cuh"
 
-constexpr bool SWAPPED = CONFIG_SWAPPED;
 constexpr int PRODUCTS = CONFIG_GATED ? 2 : 1;  // of one A, each with its own B and accumulators
 constexpr bool B_IN_REGISTERS = sizeof(In) == 4 && !B_TRANSPOSED;
-static_assert(SWAPPED || !B_IN_REGISTERS, "only swapped tiles take a row-major fp32 B");
+static_assert((SWAPPED && STRIPS == 1 && BM <= 256) || !B_IN_REGISTERS,
+              "only swapped tiles of one strip for each warpgroup take a row-major fp32 B");
+static_assert(SWAPPED || PRODUCTS == 1, "only swapped tiles can be gated");
 
 using SlabOfA = Slab<BM, !A_TRANSPOSED>;
 
 struct Slot {
   SlabOfA a;
-  Slab<BN, B_TRANSPOSED> b[PRODUCTS];
+  Slab<B_TRANSPOSED ? BN : (BN + BOX_COLS - 1) / BOX_COLS * BOX_COLS, B_TRANSPOSED> b[PRODUCTS];
 };
 
 class ClusterPipeline {
  public:
-  using Accumulators = float[PRODUCTS][(SWAPPED ? BM : BN) / 2];
+  using Accumulators = float[STRIPS][PRODUCTS][STRIP_LENGTH / 2];
+
+  __device__ __forceinline__ static void prepare(Accumulators& acc) { wgmma_prepare(all_of(acc)); }
+  __device__ __forceinline__ static void finish(Accumulators& acc) { wgmma_finish(all_of(acc)); }
 
   // Called by the whole block, first.
   __device__ void join_cluster() {
@@ -31,8 +36,12 @@ class ClusterPipeline {
     }
   }
 
-  __device__ void leave_cluster() {
-    if constexpr (CLUSTER > 1) cluster_meet();  // nor exit while others still signal its own
+  // Called by the producer, last: no block may exit while others still signal its barriers.
+  __device__ void drain(Ring<STAGES> write) {
+    if constexpr (CLUSTER > 1) {
+      for (int i = 0; i < STAGES; ++i, write.advance())
+        pipeline_.empty[write.slot].wait(write.phase ^ 1);
+    }
   }
 
   // The producer loads steps [begin, end) of a tile.
@@ -49,7 +58,7 @@ class ClusterPipeline {
     }
   }
 
-  // The producer loads a tile of a matrix like C, with a slot for each warpgroup's columns.
+  // The producer loads a tile of a matrix like C, with a slot for each strip.
   __device__ void fill_with_tile(Ring<STAGES>& write, const TensorMap& x, Corner corner) {
     for (int left = corner.left; left < corner.left + BN; left += 64, write.advance()) {
       Mbarrier& full = claim(write, sizeof(SlabOfA));
@@ -57,15 +66,18 @@ class ClusterPipeline {
     }
   }
 
-  // A consumer passes those slots, and gives its own to `use`.
-  __device__ void read_tile(Ring<STAGES>& read, int warp, auto use) {
+  // A consumer passes those slots, and gives its own to `use`, with their strips' numbers.
+  __device__ __forceinline__ void read_tile(Ring<STAGES>& read, int warp, auto use) {
 #pragma unroll 1
-    for (int warpgroup = 0; warpgroup < WARPS / 4; ++warpgroup, read.advance()) {
-      pipeline_.full[read.slot].wait(read.phase);
-      if (warpgroup == warp / 4) use(pipeline_.ring[read.slot].a);
-      fence_for_tma();  // which overwrites what was just read
-      __syncwarp();
-      release(read.slot);
+    for (int warpgroup = 0; warpgroup < WARPS / 4; ++warpgroup) {
+#pragma unroll
+      for (int strip = 0; strip < STRIPS; ++strip, read.advance()) {
+        pipeline_.full[read.slot].wait(read.phase);
+        if (warpgroup == warp / 4) use(pipeline_.ring[read.slot].a, strip);
+        fence_for_tma();  // which overwrites what was just read
+        __syncwarp();
+        release(read.slot);
+      }
     }
   }
 
@@ -74,9 +86,8 @@ class ClusterPipeline {
                                 int warp) {
     pipeline_.full[read.slot].wait(read.phase);
     const Slot& slabs = pipeline_.ring[read.slot];
-#pragma unroll
-    for (int i = 0; i < PRODUCTS; ++i) multiply_product(acc[i], slabs.a, slabs.b[i], warp, step);
-    wgmma_wait<PRODUCTS>();
+    multiply_slot(acc, slabs, warp, step == 0);
+    wgmma_wait<1>();
     if (step > 0) release(previous_slot);
     previous_slot = read.slot;
     read.advance();
@@ -86,7 +97,7 @@ class ClusterPipeline {
   __device__ void multiply(Ring<STAGES>& read, Accumulators& acc, int steps, int warp) {
     int previous_slot = 0;
     for (int step = 0; step < steps; ++step) multiply_step(read, previous_slot, acc, step, warp);
-    wgmma_finish(acc[0]);
+    finish(acc);
     release(previous_slot);
   }
 
@@ -99,13 +110,26 @@ class ClusterPipeline {
     return pipeline_.full[write.slot];
   }
 
-  __device__ static void multiply_product(auto& acc, auto& a, auto& b, int warp, int step) {
+  __device__ __forceinline__ static auto all_of(Accumulators& acc) -> float (&)[sizeof(acc) / 4] {
+    return reinterpret_cast<float (&)[sizeof(acc) / 4]>(acc);
+  }
+
+  __device__ __forceinline__ static void multiply_slot(auto& acc, const auto& slabs, int warp,
+                                                       bool is_first) {
     if constexpr (B_IN_REGISTERS) {
-      Tf32Fragments(b, warp).multiply(acc, a, step == 0);
-    } else if constexpr (SWAPPED) {
-      multiply_slabs(acc, b, a, warp / 4, step == 0);
+      Tf32Fragments(slabs.b[0], warp).multiply(acc[0][0], slabs.a, is_first);
     } else {
-      multiply_slabs(acc, a, b, warp / 4, step == 0);
+      wgmma_fence();
+#pragma unroll
+      for (int n = 0; n < STRIPS * PRODUCTS; ++n) {
+        const int strip = n / PRODUCTS, i = n % PRODUCTS, start = start_of_strip(warp, strip);
+        if constexpr (SWAPPED) {
+          multiply_strip(acc[strip][i], slabs.b[i], start, slabs.a, is_first);
+        } else {
+          multiply_strip(acc[strip][i], slabs.a, start, slabs.b[i], is_first);
+        }
+      }
+      wgmma_commit();
     }
   }
 

@@ -2,10 +2,11 @@
 // operands, multicast and PDL.
 #include "library/cluster_pipeline.cuh"
 #include "library/reduction_epilogue.cuh"
-#include "ptx/dependent_launch.cuh"
+#include "library/trigger.cuh"
 #include "shared_partials.cuh"
 
-static_assert(SWAPPED, "this kernel swaps its operands");
+static_assert(SWAPPED && STRIPS == 1,
+              "this kernel swaps its operands, in one strip for each warpgroup");
 static_assert(SPLITS * CLUSTER <= 8, "a cluster can have at most 8 blocks");
 static_assert(sizeof(SharedPartials) <= STAGES * sizeof(Slot),
               "the ring must have room for the partial sums");
@@ -44,18 +45,19 @@ extern "C" __global__ void __launch_bounds__(ALL_THREADS, 1)
   const int begin = steps * split / SPLITS, end = steps * (split + 1) / SPLITS;
   if (threadIdx.x == THREADS) prefetch(a), prefetch(b);
   pipeline.join_cluster();
-  await_earlier_kernels();
+  await_dependencies();
 
   Ring<STAGES> position;
   ClusterPipeline::Accumulators acc;
-  wgmma_prepare(acc[0]);
+  pipeline.prepare(acc);
   if (warp < WARPS) {
     pipeline.multiply(position, acc, end - begin, warp);
   } else if (is_producer(warp)) {
     pipeline.fill(position, a, b, corner_inside(tile, c), begin, end, reads_b_once(c));
   }
   __syncthreads();  // every warpgroup is done with the ring
-  if (warp < WARPS) store_partials(partials, acc[0], warp);
+  let_next_kernel_start<AFTER_MAIN_LOOP>();
+  if (warp < WARPS) store_partials(partials, acc[0][0], warp);
   fence_shared_for_cluster();
   cluster_meet();  // all the partial sums are there
   reduce_own_part(partials, c, tile, split);

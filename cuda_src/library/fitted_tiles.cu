@@ -1,34 +1,39 @@
-// 16-bit or TF32 on Hopper: persistent and warp-specialized, with swapped operands, multicast, a
-// deferred epilogue and PDL. The cost model chooses the tile, the cluster and the switches.
+// 16-bit or TF32 on Hopper: persistent and warp-specialized, with multicast, a deferred epilogue
+// and PDL. The cost model chooses the tile, which way it lies, the cluster and the switches.
 //
 // If it is gated, each warpgroup multiplies the same columns of both weights, so that an element's
 // gate and its `up` meet in one thread.
 #include "library/cluster_pipeline.cuh"
 #include "library/swapped_epilogue.cuh"
-#include "ptx/dependent_launch.cuh"
-
-static_assert(SWAPPED, "this kernel swaps its operands");
+#include "library/trigger.cuh"
+#include "library/unswapped_epilogue.cuh"
 
 constexpr bool DEFERS_STORES = CONFIG_DEFERS_STORES;
-using SwappedEpilogue = SwappedEpilogueOf<TensorMap, DEFERS_STORES && WARPS <= 8 ? 4 : 2>;
+constexpr int BUFFERS = CONFIG_BUFFERS;  // for a chunk of each warpgroup's results
+#if CONFIG_SWAPPED
+using TileEpilogue = SwappedEpilogueOf<TensorMap, BUFFERS>;
+#else
+using TileEpilogue = UnswappedEpilogueOf<BUFFERS>;
+#endif
+constexpr int ACCUMULATORS = sizeof(ClusterPipeline::Accumulators) / sizeof(float);
 
 // The chunks whose epilogue is deferred: as many as fit in the registers beside the accumulators,
 // the addresses and an activation's values.
 constexpr bool LOADS = PRODUCTS == 1 && (HAS_UP || (HAS_RESIDUAL && !RESIDUAL_IN_RING));
-constexpr bool IS_LEAN = (!HAS_ACTIVATION || PRODUCTS == 2) && SwappedEpilogue::USES_TMA;
+constexpr bool IS_LEAN = (!HAS_ACTIVATION || PRODUCTS == 2) && TileEpilogue::USES_TMA;
 constexpr int IN_USE = LOADS || !ALIGNED_OUTPUT ? 72 : IS_LEAN ? 40 : 56;
-constexpr int SPARE = CONSUMER_REGISTERS - PRODUCTS * BM / 2 - IN_USE - B_IN_REGISTERS * BK;
+constexpr int SPARE = CONSUMER_REGISTERS - ACCUMULATORS - IN_USE - B_IN_REGISTERS * BK;
 constexpr int ROOM = DEFERS_STORES && SPARE > 0 ? SPARE / (PRODUCTS * CHUNK_VALUES) : 0;
-constexpr int HELD = ROOM < BM / CHUNK_ROWS ? ROOM : BM / CHUNK_ROWS;
+constexpr int HELD = ROOM < STRIP_LENGTH / CHUNK_LENGTH ? ROOM : STRIP_LENGTH / CHUNK_LENGTH;
 
 // Each copy of a step costs compile time, and a tall tile's steps hide the loop's overhead anyway.
-constexpr int UNROLLED_STEPS = PRODUCTS * BM < 192 ? 2 : 1;
+constexpr int UNROLLED_STEPS = ACCUMULATORS < 96 ? 2 : 1;
 
 // A block that takes all the registers leaves no room for PDL to start the next kernel.
-constexpr bool TRADES_REGISTERS = (WARPS == 8 || WARPS == 12) && (HELD > 0 || PRODUCTS * BM > 128);
+constexpr bool TRADES_REGISTERS = (WARPS == 8 || WARPS == 12) && (HELD > 0 || ACCUMULATORS > 64);
 
 struct Shared {
-  SwappedEpilogue::Buffers buffers[WARPS / 4];
+  TileEpilogue::Buffers buffers[WARPS / 4];
   ClusterPipeline pipeline;
 };
 DECLARE_SHARED_MEMORY(Shared);
@@ -37,25 +42,24 @@ __device__ inline void produce(ClusterPipeline& pipeline, const TensorMap& a, co
                                const TensorMap& third, const Epilogue& c, ClusterScheduler tiles,
                                Tile tile, int steps) {
   Ring<STAGES> write;
-  await_earlier_kernels();
+  await_dependencies();
   do {
     pipeline.fill(write, a, b, corner_inside(tile, c), 0, steps, reads_b_once(c), &third);
     if constexpr (RESIDUAL_IN_RING) pipeline.fill_with_tile(write, third, corner_inside(tile, c));
   } while (tiles.next(tile));
+  pipeline.drain(write);
 }
 
-__device__ inline void consume(ClusterPipeline& pipeline, SwappedEpilogue epilogue,
-                               const Epilogue& c, ClusterScheduler tiles, Tile tile, int steps,
-                               int warp) {
+__device__ inline void consume(ClusterPipeline& pipeline, auto epilogue, const Epilogue& c,
+                               ClusterScheduler tiles, Tile tile, int steps, int warp) {
   ClusterPipeline::Accumulators acc;
-  wgmma_prepare(acc[0]);
-  if constexpr (PRODUCTS == 2) wgmma_prepare(acc[PRODUCTS - 1]);
+  pipeline.prepare(acc);
   float held[PRODUCTS][HELD * CHUNK_VALUES + 1];
   Ring<STAGES> read;
   int previous_slot = 0;
   auto multiply = [&](int step) { pipeline.multiply_step(read, previous_slot, acc, step, warp); };
 
-  await_earlier_kernels();
+  await_dependencies();
   for (bool holds = false;; holds = true) {
     // One loop for all steps would compile in half the time, but runs slower, most with a short K.
 #pragma unroll
@@ -68,22 +72,25 @@ __device__ inline void consume(ClusterPipeline& pipeline, SwappedEpilogue epilog
 
     epilogue.move_to(corner_inside(tile, c));
     const bool is_last = !tiles.next(tile);
-    wgmma_finish(acc[0]);
-    if constexpr (PRODUCTS == 2) wgmma_finish(acc[PRODUCTS - 1]);
+    if (is_last) let_next_kernel_start<AFTER_MAIN_LOOP>();
+    pipeline.finish(acc);
     pipeline.release(previous_slot);
     if constexpr (RESIDUAL_IN_RING) {
-      pipeline.read_tile(read, warp, [&](const SlabOfA& x) { epilogue.add(acc[0], x.boxes[0]); });
+      pipeline.read_tile(read, warp, [&](const SlabOfA& x, int strip) {
+        epilogue.add(acc[strip][0], x.boxes[0]);
+      });
     }
 #pragma unroll
-    for (int chunk = HELD; chunk < CHUNKS; ++chunk) epilogue.finish(chunk, acc);
+    for (int n = HELD; n < STRIPS * CHUNKS; ++n)
+      epilogue.finish(n % CHUNKS, acc[n / CHUNKS], n / CHUNKS);
     if (is_last) break;
 #pragma unroll
     for (int i = 0; i < HELD * CHUNK_VALUES; ++i) {
-      held[0][i] = acc[0][i], held[PRODUCTS - 1][i] = acc[PRODUCTS - 1][i];
+      held[0][i] = acc[0][0][i], held[PRODUCTS - 1][i] = acc[0][PRODUCTS - 1][i];
     }
   }
 #pragma unroll
-  for (int chunk = 0; chunk < HELD; ++chunk) epilogue.finish(chunk, acc);
+  for (int chunk = 0; chunk < HELD; ++chunk) epilogue.finish(chunk, acc[0]);
   epilogue.drain();
 }
 
@@ -99,7 +106,7 @@ extern "C" __global__ void __launch_bounds__(THREADS + WARPGROUP_SIZE, 1)
   if (threadIdx.x == THREADS) {
     prefetch(a), prefetch(b);
     if constexpr (PRODUCTS == 2 || RESIDUAL_IN_RING) prefetch(third);
-    if constexpr (SwappedEpilogue::USES_TMA) prefetch(c_map);
+    if constexpr (TileEpilogue::USES_TMA) prefetch(c_map);
   }
   ClusterScheduler tiles(c.rows, c.cols);
   const Tile first = warp <= WARPS ? tiles.take() : Tile{};  // while the barriers are set up
@@ -110,8 +117,7 @@ extern "C" __global__ void __launch_bounds__(THREADS + WARPGROUP_SIZE, 1)
     if (is_producer(warp)) produce(pipeline, a, b, third, c, tiles, first, steps);
   } else {
     if constexpr (TRADES_REGISTERS) grow_registers_to<CONSUMER_REGISTERS>();
-    const SwappedEpilogue epilogue(c, {c_map, preactivation_map, up_map}, buffers[warp / 4], warp);
+    const TileEpilogue epilogue(c, {c_map, preactivation_map, up_map}, buffers[warp / 4], warp);
     consume(pipeline, epilogue, c, tiles, first, steps, warp);
   }
-  pipeline.leave_cluster();
 }

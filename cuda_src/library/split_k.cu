@@ -5,6 +5,7 @@
 #include "library/reduction_epilogue.cuh"
 #include "ptx/dependent_launch.cuh"
 
+static_assert(!SWAPPED && BM == 16 * WARPS, "each warpgroup must own 64 rows");
 DECLARE_SHARED_MEMORY(ClusterPipeline);
 
 extern "C" __global__ void __launch_bounds__(THREADS + WARPGROUP_SIZE, 1)
@@ -24,14 +25,15 @@ extern "C" __global__ void __launch_bounds__(THREADS + WARPGROUP_SIZE, 1)
 
   Ring<STAGES> position;
   if (warp >= WARPS) {
-    if (is_producer(warp)) pipeline.fill(position, a, b, corner, begin, end);
+    if (is_producer(warp))
+      pipeline.fill(position, a, b, corner, begin, end), pipeline.drain(position);
   } else {
     ClusterPipeline::Accumulators acc;
-    wgmma_prepare(acc[0]);
+    pipeline.prepare(acc);
     pipeline.multiply(position, acc, end - begin, warp);
-    store_strip<BN>(partial_sums(partials, c, split), corner.top + 16 * warp, corner.left, acc[0]);
+    store_strip<BN>(partial_sums(partials, c, split), corner.top + 16 * warp, corner.left,
+                    acc[0][0]);
   }
-  pipeline.leave_cluster();
 }
 
 extern "C" __global__ void __launch_bounds__(128)

@@ -1,12 +1,12 @@
-// The fused epilogue for a warpgroup's 64 columns of a swapped tile, a chunk of 32 rows at a time.
+// The fused epilogue for a warpgroup's strips of a swapped tile, a chunk of 32 rows at a time.
 //
-// Each warp has 16 of the columns. Of each 8 rows, lane i holds rows 2(i % 4) and the next, first
-// in column i / 4 and then in the column 8 to its right.
+// Each warp has 16 of a strip's columns. Of each 8 rows, lane i holds rows 2(i % 4) and the next,
+// first in column i / 4 and then in the column 8 to its right.
 #pragma once
 
-#include "hopper_slabs.cuh"
 #include "library/edge_tiles.cuh"
 #include "library/epilogue.cuh"
+#include "library/strips.cuh"
 #include "ptx/elect.cuh"
 #include "ptx/mma.cuh"
 #include "ptx/named_barrier.cuh"
@@ -16,8 +16,8 @@ constexpr bool ALIGNED_OUTPUT = CONFIG_ALIGNED_OUTPUT;
 // The residual has reached the accumulators through the ring, and is not added here.
 constexpr bool RESIDUAL_IN_RING = CONFIG_RESIDUAL_IN_RING;
 
-constexpr int CHUNK_ROWS = 32, CHUNK_VALUES = CHUNK_ROWS / 2;
-constexpr int CHUNKS = (BM + CHUNK_ROWS - 1) / CHUNK_ROWS;
+constexpr int CHUNK_ROWS = CHUNK_LENGTH;
+constexpr int STORED_ROWS = BM % 16 == 0 ? 16 : 8;  // by one warp, through the TMA
 
 // `Map` is how the TMA sees what is stored.
 template <class Map, int BUFFERS>
@@ -34,37 +34,34 @@ class SwappedEpilogueOf {
       : c_(c), maps_(maps), buffers_(buffers), warp_(warp) {}
 
   __device__ void move_to(Corner corner) {
-    top_ = corner.top, left_ = corner.left + warp_ / 4 * 64;
+    top_ = corner.top, left_ = corner.left + start_of_strip(warp_, 0);
     if constexpr (HAS_BIAS) {
-      bias_[0] = c_.bias_at(own_col()), bias_[1] = c_.bias_at(own_col() + 8);
-    }
-  }
-
-  // The accumulators of each product start at the tile's first chunk.
-  template <int PRODUCTS, int COUNT>
-  __device__ __forceinline__ void finish(int chunk, const float (&acc)[PRODUCTS][COUNT]) {
-    const int top = top_ + chunk * CHUNK_ROWS, rows = min(CHUNK_ROWS, BM - chunk * CHUNK_ROWS);
-    float values[PRODUCTS][CHUNK_VALUES];
 #pragma unroll
-    for (int n = 0; n < PRODUCTS * CHUNK_VALUES; ++n) {
-      const int product = n / CHUNK_VALUES, i = n % CHUNK_VALUES;
-      values[product][i] = i < rows / 2 ? acc[product][chunk * CHUNK_VALUES + i] : 0.0f;
-    }
-    if constexpr (PRODUCTS == 2) {
-      c_.apply_gate(*this, values[0], values[1], top, rows);
-    } else {
-      c_.apply<HAS_RESIDUAL && !RESIDUAL_IN_RING>(*this, values[0], top, rows);
+      for (int i = 0; i < 2 * STRIPS; ++i) bias_[i] = c_.bias_at(own_col(i / 2) + i % 2 * 8);
     }
   }
 
-  // Adds this warpgroup's part of the residual, which the TMA has laid out like a slab of A.
+  template <int PRODUCTS, int COUNT>
+  __device__ __forceinline__ void finish(int chunk, const float (&acc)[PRODUCTS][COUNT],
+                                         int strip = 0) {
+    Chunk<PRODUCTS> own(chunk * CHUNK_ROWS, acc);
+    const Place at = {top_ + chunk * CHUNK_ROWS, own.length, strip};
+    if constexpr (PRODUCTS == 2) {
+      c_.apply_gate(*this, own.values[0], own.values[1], at);
+    } else {
+      c_.apply<HAS_RESIDUAL && !RESIDUAL_IN_RING>(*this, own.values[0], at);
+    }
+  }
+
+  // Adds a strip of the residual, which the TMA has laid out like a slab of A.
   __device__ __forceinline__ void add(float* acc, const auto& residual) const {
 #pragma unroll
     for (int down = 0; down < BM; down += 16, acc += 8) {
       unsigned blocks[4];
       ldmatrix_transposed(blocks, residual.address(down + block_row(), block_col()));
 #pragma unroll
-      for (int i = 0; i < 8; ++i) acc[i] += float(reinterpret_cast<const Out*>(blocks)[i]);
+      for (int i = 0; i < min(8, (BM - down) / 2); ++i)
+        acc[i] += float(reinterpret_cast<const Out*>(blocks)[i]);
     }
   }
 
@@ -76,58 +73,64 @@ class SwappedEpilogueOf {
  private:
   friend Epilogue;
 
-  __device__ __forceinline__ void add_bias(const Epilogue&, float* values, int, int) const {
+  struct Place {
+    int top, rows, strip;
+  };
+
+  __device__ __forceinline__ void add_bias(const Epilogue&, float* values, Place at) const {
 #pragma unroll
-    for (int i = 0; i < CHUNK_VALUES; ++i) values[i] += bias_[i / 2 % 2];
+    for (int i = 0; i < CHUNK_VALUES; ++i) values[i] += bias_[2 * at.strip + i / 2 % 2];
   }
 
-  __device__ __forceinline__ void visit(auto function, auto* values, int top, int rows) const {
+  __device__ __forceinline__ void visit(auto function, auto* values, Place at) const {
 #pragma unroll
     for (int i = 0; i < CHUNK_VALUES; ++i) {
-      const int row = top + i / 4 * 8 + lane() % 4 * 2 + i % 2, col = own_col() + i / 2 % 2 * 8;
-      if (i < rows / 2) function(values[i], row, col);
+      const int row = at.top + i / 4 * 8 + lane() % 4 * 2 + i % 2;
+      if (i < at.rows / 2) function(values[i], row, own_col(at.strip) + i / 2 % 2 * 8);
     }
   }
 
   template <class T>
-  __device__ __forceinline__ void store(const Matrix<T>& to, const float* values, int top,
-                                        int rows) {
+  __device__ __forceinline__ void store(const Matrix<T>& to, const float* values, Place at) {
     if constexpr (sizeof(T) == 4) {  // a warp's stores already fill whole sectors
       auto put = [&](float x, int row, int col) {
         if (to.contains(row, col)) *to.at(row, col) = x;
       };
-      visit(put, values, top, rows);
+      visit(put, values, at);
     } else {
       const Map& map = &to == &c_ ? maps_.c : &to == &c_.up ? maps_.up : maps_.preactivation;
-      store_through_shared(to, map, top, rows, values);
+      store_through_shared(to, map, at, values);
     }
   }
 
   __device__ static int lane() { return threadIdx.x % WARP_SIZE; }
-  __device__ int own_col() const { return left_ + warp_ % 4 * 16 + lane() / 4; }
+  __device__ int own_col(int strip) const {
+    return left_ + 64 * strip + warp_ % 4 * 16 + lane() / 4;
+  }
 
   // Where this lane points ldmatrix and stmatrix, among 16 rows of the warpgroup's columns.
   __device__ static int block_row() { return lane() / 16 * 8 + lane() % 8; }
   __device__ int block_col() const { return warp_ % 4 * 16 + lane() / 8 % 2 * 8; }
 
   template <class T>
-  __device__ __forceinline__ void store_through_shared(const Matrix<T>& to, const Map& map, int top,
-                                                       int rows, const float* values) {
+  __device__ __forceinline__ void store_through_shared(const Matrix<T>& to, const Map& map,
+                                                       Place at, const float* values) {
+    const int top = at.top, rows = at.rows, left = left_ + 64 * at.strip;
     Buffer& buffer = buffers_[turn_++ % BUFFERS];
     transpose_into<T>(buffer, rows, values);
     if constexpr (USES_TMA) {
-      const int row = warp_ % 4 * 16;  // two warps send a box of 16 rows each
+      const int row = warp_ % 4 * STORED_ROWS;
       const bool sends = row < CHUNK_ROWS && is_elected();
       fence_for_tma();
       if (sends) tma_store_wait<BUFFERS - 2>();
       sync();  // this buffer is whole, and the next is free
-      if (sends && row < rows) tma_store(map, top + row, left_, &buffer.elements[row * 64]);
+      if (sends && row < rows) tma_store(map, top + row, left, &buffer.elements[row * 64]);
       if (sends && row >= rows) tma_store_nothing();
     } else {
       sync();  // this buffer is whole, and everyone has read the one before
       const int thread = threadIdx.x % WARPGROUP_SIZE, first = thread / 64, col = thread % 64;
-      const int rows_inside = left_ + col < to.cols ? min(rows, to.rows - top) : 0;
-      short* place = reinterpret_cast<short*>(to.at(top + first, left_ + col));
+      const int rows_inside = left + col < to.cols ? min(rows, to.rows - top) : 0;
+      short* place = reinterpret_cast<short*>(to.at(top + first, left + col));
 #pragma unroll
       for (int row = 0; row < CHUNK_ROWS; row += 2, place += 2 * to.pitch) {
         if (first + row < rows_inside) *place = buffer.elements[buffer.index(first + row, col)];
@@ -154,5 +157,5 @@ class SwappedEpilogueOf {
   Buffers& buffers_;
   int warp_, top_, left_;
   unsigned turn_ = 0;
-  float bias_[2];
+  float bias_[2 * STRIPS];
 };

@@ -12,6 +12,7 @@ from gemm_suite.analysis.naming import BACKEND_NAMES
 from gemm_suite.measuring.check import WrongResult
 from gemm_suite.measuring.models.compare import prepare, seconds_by_kind, time_in_turns
 from gemm_suite.measuring.models.steps import JOBS
+from gemm_suite.references.cublas import widen_workspace
 
 from .terminal import fail, warn
 
@@ -37,6 +38,7 @@ def models(
     )
     if not torch.cuda.is_available() or torch.cuda.get_device_capability() < (8, 0):
         fail("the models need a CUDA GPU with bf16, sm_80 or later, and none was found.")
+    widen_workspace()
 
     typer.echo(
         f"{torch.cuda.get_device_name()}, torch {torch.__version__}, Triton {triton.__version__}"

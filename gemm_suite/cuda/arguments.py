@@ -14,7 +14,6 @@ from gemm_suite.triton_kernels.core.problem import FP8_NAMES, LINE, Operand
 
 from .errors import checked, failure
 
-_SWIZZLE_BYTES = 128
 _TMA_TYPES = {
     torch.bfloat16: driver.CUtensorMapDataType.CU_TENSOR_MAP_DATA_TYPE_BFLOAT16,
     torch.float16: driver.CUtensorMapDataType.CU_TENSOR_MAP_DATA_TYPE_FLOAT16,
@@ -31,12 +30,15 @@ class Pointer:
 
 @dataclass(frozen=True)
 class TensorMap:
-    """That of tma.cuh: boxes 128 bytes wide, swizzled, and zero past the edges."""
+    """That of tma.cuh: boxes `width` bytes wide, swizzled, and zero past the edges."""
 
     operand: Operand | None
     box_rows: int
     rounds_to_tf32: bool = False
     view: View = "matrix"
+    width: int = 128
+    promotion: int = 0
+    """The bytes that the L2 fetches with each read. By default two lines, if rows start at one."""
 
 
 @dataclass(frozen=True)
@@ -109,8 +111,7 @@ def _address_setter(tensor_map: Any) -> Callable[[int], None]:
 
 
 def _encode(x: Operand, box: TensorMap) -> Any:
-    # The L2 can fetch the next line with each. Where rows straddle lines, that only overloads it.
-    promotion = 2 * LINE if x.alignment == LINE else LINE
+    promotion = box.promotion or (2 * LINE if x.alignment == LINE else LINE)
     sizes, strides = tensor_map_of(x, box.view)
     rank, size = len(sizes), x.dtype.itemsize
     return checked(
@@ -120,10 +121,10 @@ def _encode(x: Operand, box: TensorMap) -> Any:
         0,  # each launch sets the address
         [_u64(each) for each in reversed(sizes)],
         [_u64(each * size) for each in strides[-2::-1]],
-        [_u32(_SWIZZLE_BYTES // size), _u32(box.box_rows), *[_u32(1)] * (rank - 2)],
+        [_u32(box.width // size), _u32(box.box_rows), *[_u32(1)] * (rank - 2)],
         [_u32(1)] * rank,
         driver.CUtensorMapInterleave.CU_TENSOR_MAP_INTERLEAVE_NONE,
-        driver.CUtensorMapSwizzle.CU_TENSOR_MAP_SWIZZLE_128B,
+        getattr(driver.CUtensorMapSwizzle, f"CU_TENSOR_MAP_SWIZZLE_{box.width}B"),
         getattr(driver.CUtensorMapL2promotion, f"CU_TENSOR_MAP_L2_PROMOTION_L2_{promotion}B"),
         driver.CUtensorMapFloatOOBfill.CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE,
     )

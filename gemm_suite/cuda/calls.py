@@ -1,13 +1,20 @@
 """The ways in which `.cu` files take their operands."""
 
+import math
 from dataclasses import replace
 from typing import Any
 
 from gemm_suite.triton_kernels.core.plan import Plan
 from gemm_suite.triton_kernels.core.plan.batches import batch_of, views_of
-from gemm_suite.triton_kernels.core.plan.epilogues import passes_of, residual_fits_a_slab
+from gemm_suite.triton_kernels.core.plan.epilogues import (
+    TALLEST_BOX,
+    buffers_of,
+    passes_of,
+    residual_fits_a_slab,
+    streams_b,
+)
 from gemm_suite.triton_kernels.core.plan.quantizing import quantizing_passes
-from gemm_suite.triton_kernels.core.problem import VECTOR_BYTES, Operand, Problem, ceil_div
+from gemm_suite.triton_kernels.core.problem import LINE, VECTOR_BYTES, Operand, Problem, ceil_div
 from gemm_suite.triton_kernels.core.select.warp_tiles import warp_tile
 
 from .arguments import Argument, Pointer, Struct, TensorMap
@@ -90,17 +97,18 @@ def fitted_warps(plan: Plan) -> list[CudaCall]:
 
 
 def cluster_split_k(plan: Plan) -> list[CudaCall]:
-    return [
-        replace(call(plan, *_tma_loads(plan)), cluster=plan.config.cluster * plan.config.splits)
-    ]
+    multiply = call(plan, *_promoted(plan), _output(plan), plan.problem.k)
+    return [replace(multiply, cluster=plan.config.cluster * plan.config.splits)]
 
 
 def fitted_tiles(plan: Plan) -> list[CudaCall]:
     c, epilogue, aligned = plan.problem.c, plan.problem.epilogue, plan.problem.c.is_whole_vectors
+    config, buffers = plan.config, buffers_of(plan.config)
     by_tma = aligned and c.dtype.itemsize == 2
+    rows, width = (math.gcd(config.bm, 16), LINE) if config.swapped else (_ROWS_PER_WARP, LINE // 2)
     stored = c, epilogue.preactivation, epilogue.up if plan.problem.is_gated else None
-    stores = (TensorMap(x if by_tma else None, _ROWS_PER_WARP) for x in stored)
-    a, b, *up_weight = _slab_maps(plan)
+    stores = (TensorMap(x if by_tma else None, rows, width=width) for x in stored)
+    a, b, *up_weight = _promoted(plan)
     in_ring = residual_fits_a_slab(plan)
     third = (
         up_weight[0]
@@ -108,7 +116,8 @@ def fitted_tiles(plan: Plan) -> list[CudaCall]:
         else TensorMap(epilogue.residual if in_ring else None, plan.config.bm)
     )
     arguments = a, b, third, _output(plan), plan.problem.k, *stores
-    return [call(plan, *arguments, ALIGNED_OUTPUT=int(aligned), RESIDUAL_IN_RING=int(in_ring))]
+    known = {"ALIGNED_OUTPUT": int(aligned), "RESIDUAL_IN_RING": int(in_ring), "BUFFERS": buffers}
+    return [call(plan, *arguments, **known)]
 
 
 def batched_tiles(plan: Plan) -> list[CudaCall]:
@@ -203,7 +212,15 @@ def _slab_maps(plan: Plan) -> list[TensorMap]:
     of_a = (config.bk if a.transposed else config.bm) // config.cluster_n
     of_b = (config.bn if weights[0].transposed else config.bk) // config.cluster_m
     rounds = plan.kernel.needs.rounds_to_tf32
+    of_a, of_b = (rows // ceil_div(rows, TALLEST_BOX) for rows in (of_a, of_b))
     return [TensorMap(a, of_a, rounds), *(TensorMap(b, of_b, rounds) for b in weights)]
+
+
+def _promoted(plan: Plan) -> list[TensorMap]:
+    """Fetching the next line with each helps DRAM, and otherwise only loads the L2."""
+    a, *weights = _slab_maps(plan)
+    of_b = 2 * LINE if streams_b(plan.problem) else LINE
+    return [replace(a, promotion=LINE), *(replace(b, promotion=of_b) for b in weights)]
 
 
 def _elementwise(kernel: CudaCall, *operands: Operand) -> CudaCall:

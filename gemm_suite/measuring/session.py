@@ -15,6 +15,7 @@ from gemm_suite.analysis.sources import kernel_sources_digest
 from gemm_suite.analysis.store import Baseline, RunStore
 from gemm_suite.analysis.table import format_changes, format_run
 from gemm_suite.cuda.errors import CompileError
+from gemm_suite.references.cublas import widen_workspace
 from gemm_suite.references.nvcc import build_all
 from gemm_suite.triton_kernels import releases
 from gemm_suite.triton_kernels.core.problem import describe_device
@@ -40,6 +41,7 @@ class BenchmarkRun:
         self._device = torch.device("cuda", torch.cuda.current_device())
         # Read now: after a kernel faults, the GPU answers nothing.
         self._machine = describe_machine(self._device)
+        self._machine["cublaslt_workspace_kib"] = widen_workspace()
         self._sources = kernel_sources_digest()
         self._store = RunStore(_storage_folder(config), self._machine["gpu"]["name"])
         self._label, self._min_rounds = options.benchmark_save, options.benchmark_min_rounds

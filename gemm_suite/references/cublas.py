@@ -1,5 +1,6 @@
 """cuBLAS, through torch, held to the accuracy of our kernels: fp32 from product to sum."""
 
+import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
@@ -20,6 +21,15 @@ PRECISION_FLAGS: dict[str, object] = {
     "allow_bf16_reduced_precision_reduction": (False, True),
 }
 """Attributes of `torch.backends.cuda.matmul`."""
+WORKSPACE_BYTES = 32 << 20
+"""As NVIDIA recommends on Hopper."""
+
+
+def widen_workspace() -> str:
+    """torch gives cuBLASLt 1 MiB unless told otherwise, which it reads once, at its first call.
+    Returns the KiB now in force: a setting of the user's stays.
+    """
+    return os.environ.setdefault("CUBLASLT_WORKSPACE_SIZE", str(WORKSPACE_BYTES >> 10))
 
 
 @contextmanager

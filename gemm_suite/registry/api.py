@@ -55,7 +55,7 @@ _CONFIGS = {
 }
 """For large problems and for small ones: BM, BN, BK, warps, stages and GROUP_M."""
 _HOPPER = (
-    _modelled("fitted_tiles", candidates.fitted_tiles, schedules.persistent),
+    _modelled("fitted_tiles", candidates.fitted_tiles, schedules.in_strips),
     _modelled("cluster_split_k", candidates.cluster_split_k),
     _modelled("split_k", candidates.multicast_split_k, schedules.split_k),
 )

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from gemm_suite.references import copies, cublas, cute, cutlass, cutlass_fp8, unfused
+from gemm_suite.references import copies, cublas, cublaslt, cute, cutlass, cutlass_fp8, unfused
 from gemm_suite.triton_kernels.core.functions.standalone import (
     Planner,
     Standalone,
@@ -184,6 +184,7 @@ def _products() -> Iterator[Contender]:
             kernels = {route.kernel.name: route.kernel for route in api.library.routes}
             yield contender("matmul", row, backend, [kernels["fitted_tiles"]], "", **changes)
     yield from (contender("matmul", row, "cutlass", x) for row, x in cutlass.CANDIDATES.items())
+    yield contender("matmul", "heuristics", "cublas", cublaslt.HEURISTICS)
     yield CUBLAS
 
 

@@ -35,11 +35,11 @@ _AHEAD = 16  # samples for each compiling process
 _MOST_MULTIPLICATIONS = {2: 2**37, 4: 2**35}
 """By the size of an element."""
 _KINDS: Sequence[Callable[[Sample], object]] = (
-    lambda sample: (sample.kernel, sample.pads, sample.config.dependent_launch),
+    lambda sample: (sample.kernel, sample.pads, sample.config.trigger),
     lambda sample: (sample.config.cluster_m, sample.config.cluster_n),
-    lambda sample: (sample.config.bn, sample.config.bk),
-    lambda sample: (sample.config.bm, sample.config.splits > 1, sample.config.slices),
-    lambda sample: (min(sample.config.stages, 5), sample.config.dependent_launch),
+    lambda sample: (sample.config.swapped, -(-sample.config.across_strips // 64), sample.config.bk),
+    lambda sample: (sample.config.bm // 64, sample.config.splits > 1, sample.config.slices),
+    lambda sample: min(sample.config.stages, 5),
 )
 
 

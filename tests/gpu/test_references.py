@@ -13,6 +13,7 @@ CUTLASS = [
     for kernel in gemm_suite.kernels()
     if (kernel.op, kernel.backend) == ("matmul", "cutlass")
 ]
+(HEURISTICS,) = (kernel for kernel in gemm_suite.kernels() if kernel.stage == "heuristics")
 FORMS = {
     "bf16-nt": (torch.bfloat16, torch.bfloat16, "nt"),
     "fp16_to_fp32-nn": (torch.float16, torch.float32, "nn"),
@@ -61,6 +62,15 @@ def test_cutlass_is_exact_with_each_of_its_splits():
         assert_exact_and_contained(lambda out, form=form: form(a, b, out=out), a, b, a.dtype)
 
 
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("shape", [(300, 520, 200), (24, 72, 8200), (1, 33, 1)], ids=str)
+def test_each_of_cublaslts_algorithms_is_exact(shape, form):
+    dtype, out_dtype, layout = FORMS[form]
+    a, b = framed_inputs(*shape, dtype, layout == "nt", a_transposed=shape[0] == 24)
+    for run in HEURISTICS.candidates:
+        assert_exact_and_contained(lambda out, run=run: run(a, b, out=out), a, b, out_dtype)
+
+
 def test_cublas_writes_fp32_from_fp16():
     a, b = framed_inputs(300, 520, 200, torch.float16, b_transposed=False)
     assert_exact_and_contained(lambda out: CUBLAS(a, b, out=out), a, b, torch.float32)
@@ -70,4 +80,5 @@ def test_cublas_writes_fp32_from_fp16():
 def test_cublas_does_not_use_tf32_even_if_the_user_does():
     identity, b = torch.eye(512, device="cuda"), torch.full((512, 512), 2049.0, device="cuda")
     assert torch.equal(CUBLAS(identity, b), b)
+    assert all(torch.equal(run(identity, b), b) for run in HEURISTICS.candidates)
     assert torch.backends.cuda.matmul.allow_tf32

@@ -14,11 +14,13 @@ from gemm_suite.registry.public import APIS
 from gemm_suite.registry.stages import STAGES
 from gemm_suite.triton_kernels import linear, matmul
 from gemm_suite.triton_kernels.core.functions.matmul import product_of
-from gemm_suite.triton_kernels.library.fitted_tiles import FITTED_TILES, gemm_fitted_tiles
+from gemm_suite.triton_kernels.library.fitted_calls import FITTED_TILES
+from gemm_suite.triton_kernels.library.fitted_tiles import gemm_fitted_tiles
 from tests.marks import exhaustive, quick_among
 from tests.offline import stand_in_driver
 from tests.offline.stand_in_driver import Launched, passed_by, take_launches, unload_count
 from tests.routes import FUSING, GATED, ROUTES, fused, gated, plan_by
+from tests.tiles import tile
 
 CPU = torch.device("cpu")
 
@@ -39,7 +41,7 @@ def expected(call, tensors):
 
 
 def in_clusters():
-    plan = FITTED_TILES.plan(product_of(*operands().values()), H100, cluster_m=2)
+    plan = FITTED_TILES.plan(product_of(*operands().values()), H100, tile(128, 64, 4, (2, 1)))
     return plan, plan.calls()[0]
 
 

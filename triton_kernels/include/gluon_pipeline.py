@@ -12,16 +12,18 @@ from triton.experimental.gluon.nvidia.hopper import TensorDescriptor
 from ..compat import barrier, tma_load
 
 
-def swizzled_descriptor(x: Any, *sizes: list[int], **cluster: object) -> object:
+def swizzled_descriptor(x: Any, *sizes: list[int], width: int = 128, **cluster: object) -> object:
     """Gluon's descriptors also name the layout of their boxes in shared memory."""
     bits, rank = 8 * x.dtype.itemsize, len(sizes[0])
-    layout = gl.NVMMASharedLayout(128, bits, **cluster) if cluster else _swizzled(bits, rank)
+    layout = (
+        gl.NVMMASharedLayout(width, bits, **cluster) if cluster else _swizzled(width, bits, rank)
+    )
     return TensorDescriptor(x, *sizes, layout)
 
 
 @functools.cache
-def _swizzled(bits: int, rank: int) -> object:
-    return gl.NVMMASharedLayout(128, bits, rank)
+def _swizzled(width: int, bits: int, rank: int) -> object:
+    return gl.NVMMASharedLayout(width, bits, rank)
 
 
 @gluon.constexpr_function

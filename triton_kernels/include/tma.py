@@ -30,6 +30,8 @@ class Descriptor:
     box: tuple[int, int]
     make: Make = TensorDescriptor
     view: View = "matrix"
+    fetches_next_line: bool = False
+    """A hint to the L2, which only a packed launch can give."""
 
     def over(self, data: object) -> object:
         sizes, strides = tensor_map_of(self.operand, self.view)

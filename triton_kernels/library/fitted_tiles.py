@@ -1,234 +1,334 @@
-"""16-bit or TF32 on Hopper: persistent and warp-specialized, with swapped operands, a deferred
-epilogue and PDL. The cost model chooses the tile, the cluster and the switches.
+"""16-bit or TF32 on Hopper: persistent and warp-specialized, with multicast, a deferred epilogue
+and PDL, or with split-K in a cluster. The cost model chooses the tile, whether to swap the
+operands, the cluster and the switches.
 
-Triton's tensors have powers of two for sizes, so a tile may have an upper and a lower part. It is
-in Gluon, because plain Triton would wait for each of the two dots.
+Triton's tensors have powers of two for sizes, so a strip has up to three parts. It is in Gluon,
+because plain Triton would wait for each one's dot.
 
 If it is gated, each warpgroup multiplies the same columns of both weights, so that an element's
-gate and its `up` meet in one thread. The tile then has one part.
+gate and its `up` meet in one thread.
 """
-
-from dataclasses import replace
 
 from triton.experimental import gluon
 from triton.experimental.gluon import language as gl
 from triton.experimental.gluon.language.nvidia import hopper
-from triton.experimental.gluon.language.nvidia.hopper import mbarrier, tma
+from triton.experimental.gluon.language.nvidia.hopper import tma
+from triton.language.extra.cuda import gdc_launch_dependents, gdc_wait
 
-from ..core.plan import Plan, needs, schedules
-from ..core.plan.epilogues import residual_fits_a_slab
-from ..core.problem import Operand
-from ..core.select.candidates import two_part_tiles
-from ..core.select.model import CostModel
-from ..include.chunks import CHUNK_ROWS, chunks_of
-from ..include.dependent_launch import await_earlier_kernels
-from ..include.gluon_pipeline import (
-    advance,
-    new_barriers,
-    new_slabs,
+from ..core.plan import config
+from ..include.chunks import chunks_of
+from ..include.gluon_pipeline import advance, new_slabs, wgmma_layout
+from .cluster import cluster_meet, is_elected, own_tile, ptx, rank_in_cluster
+from .cluster_reduction import send, total_of
+from .cluster_ring import (
+    EMPTY,
+    FULL,
+    claim,
+    empties_of,
+    load_slab,
+    new_ring,
+    part_at,
     release,
-    start_copy,
-    swizzled_descriptor,
-    transposed_if,
-    wgmma_layout,
+    strip_at,
+    wait,
 )
-from ..include.tile_order import grouped_order
-from ..include.tma import Descriptor
-from ..runtime import TritonCall, call, triton_kernel
 from .edge_tiles import corner_inside
 from .epilogue import Epilogue
 from .partitions import keep_apart
-from .swapped_epilogue import finish_chunk, place_of
+from .strip_epilogue import finish_chunk, place_of
+
+_AT_START, _AFTER_MAIN_LOOP = map(gl.constexpr, (config.AT_START, config.AFTER_MAIN_LOOP))
 
 
 @gluon.jit
 def _corner(
     index: gl.tensor, c: Epilogue, grid: gl.tuple, C: gl.constexpr
 ) -> tuple[gl.tensor, gl.tensor]:
-    row, col = grouped_order(index, grid[0], grid[1], C.GROUP_M)
+    row, col = own_tile(index, grid, C)
     top, left = corner_inside(row, col, c, C.BM, C.BN, C.A_TRANSPOSED)
     return top, left
 
 
 @gluon.jit
+def _own_share(steps: gl.tensor, C: gl.constexpr) -> gl.tuple:
+    """Its cluster's first tile and the stride to the next, and its first step and their count."""
+    split = rank_in_cluster(C) // C.CLUSTER
+    begin, end = steps * split // C.SPLITS, steps * (split + 1) // C.SPLITS
+    return gl.program_id(0) // C.BLOCKS, gl.num_programs(0) // C.BLOCKS, begin, end - begin
+
+
+@gluon.jit
+def _await_dependencies(C: gl.constexpr) -> None:
+    if C.DEPENDENT_LAUNCH:
+        gdc_wait()
+    _let_next_kernel_start(_AT_START, C)
+
+
+@gluon.jit
+def _let_next_kernel_start(NOW: gl.constexpr, C: gl.constexpr) -> None:
+    """The later, the more SMs are free at once, and the more of its blocks land in order."""
+    if C.DEPENDENT_LAUNCH and C.TRIGGER == NOW:
+        gdc_launch_dependents()
+
+
+@gluon.jit
 def _produce(
-    pipeline: gl.tuple,
-    sources: gl.tuple,
-    c: Epilogue,
-    grid: gl.tuple,
-    first: gl.tuple,
-    C: gl.constexpr,
+    ring: gl.tuple, maps: gl.tuple, c: Epilogue, grid: gl.tuple, corner: gl.tuple, C: gl.constexpr
 ) -> None:
-    a_slabs, b_slabs, full, empty = pipeline
-    a_parts, weights, residual_parts = sources
-    rows, cols, steps = grid
-    BYTES: gl.constexpr = C.BK * a_parts[0].dtype.primitive_bitwidth // 8
+    cluster_meet(C)  # no block may signal another's barriers before they are set up
+    if not C.IN_PTX or is_elected():
+        _await_dependencies(C)
+        _fill(ring, maps, c, grid, corner, C)
+    if C.SPLITS > 1:
+        cluster_meet(C)
+
+
+@gluon.jit
+def _fill(
+    ring: gl.tuple, maps: gl.tuple, c: Epilogue, grid: gl.tuple, corner: gl.tuple, C: gl.constexpr
+) -> None:
+    """`maps` are the kernel's first descriptors: the parts', the strips', and the residual's."""
+    first, stride, begin, steps = _own_share(grid[2], C)
+    BYTES: gl.constexpr = C.BK * maps[0].dtype.primitive_bitwidth // 8
+    PARTS: gl.constexpr = len(C.SIDES) - 1
     slot, phase = 0, 0
-    top, left = first
-    await_earlier_kernels(C.DEPENDENT_LAUNCH)
-    for index in range(gl.program_id(0), rows * cols, gl.num_programs(0)):
-        for k in range(0, steps * C.BK, C.BK):
-            mbarrier.wait(empty.index(slot), phase ^ 1)
-            landed = full.index(slot)
-            mbarrier.expect(landed, (C.BM + len(weights) * C.BN) * BYTES)
-            _load_parts(a_parts, top, k, landed, a_slabs, slot, C)
-            for group in gl.static_range(len(b_slabs)):
-                for i in gl.static_range(len(weights)):
-                    slab = b_slabs[group][i].index(slot)
-                    start_copy(weights[i], k, left + 64 * group, landed, slab, C.B_TRANSPOSED)
-            slot, phase = advance(slot, phase, full.shape[0])
-        for group in gl.static_range(len(b_slabs) * C.RESIDUAL_IN_RING):
-            mbarrier.wait(empty.index(slot), phase ^ 1)
-            mbarrier.expect(full.index(slot), C.BM * BYTES)
-            _load_parts(residual_parts, top, left + 64 * group, full.index(slot), a_slabs, slot, C)
-            slot, phase = advance(slot, phase, full.shape[0])
-        top, left = _corner(index + gl.num_programs(0), c, grid, C)
+    top, left = corner
+    for index in range(first, grid[0] * grid[1], stride):
+        along, across = (top, left) if C.SWAPPED else (left, top)
+        for k in range(begin * C.BK, (begin + steps) * C.BK, C.BK):
+            claim(ring, slot, phase, (C.BM + C.PRODUCTS * C.BN) * BYTES, C)
+            _load_parts(ring, slot, maps, 0, along, k, C)
+            for i in gl.static_range(C.ALL_STRIPS):
+                x, start = maps[PARTS + i % C.PRODUCTS], across + 64 * (i // C.PRODUCTS)
+                to = slot * C.ALL_STRIPS + i
+                load_slab(
+                    ring, PARTS, slot, to, x, _name(PARTS + i % C.PRODUCTS), (start, k), True, C
+                )
+            slot, phase = advance(slot, phase, C.STAGES)
+        for strip in gl.static_range(C.ALL_STRIPS * C.RESIDUAL_IN_RING):
+            claim(ring, slot, phase, C.BM * BYTES, C)
+            _load_parts(ring, slot, maps, PARTS + 1, top, left + 64 * strip, C)
+            slot, phase = advance(slot, phase, C.STAGES)
+        top, left = _corner(index + stride, c, grid, C)
+    if C.BLOCKS > 1:  # no block may exit while others still signal its barriers
+        for _ in range(C.STAGES):
+            wait(ring, EMPTY, slot, phase ^ 1, C)
+            slot, phase = advance(slot, phase, C.STAGES)
+
+
+@gluon.constexpr_function
+def _name(descriptor: int) -> str:
+    """In PTX, of one of the kernel's first descriptors. Each is five parameters."""
+    return f"gemm_fitted_tiles_param_{5 * descriptor}"
 
 
 @gluon.jit
 def _load_parts(
-    parts: gl.tuple,
-    top: gl.tensor,
-    left: gl.tensor,
-    landed: gl.shared_memory_descriptor,
-    slabs: gl.tuple,
+    ring: gl.tuple,
     slot: gl.tensor,
+    maps: gl.tuple,
+    FIRST: gl.constexpr,
+    start: gl.tensor,
+    k: gl.tensor,
     C: gl.constexpr,
 ) -> None:
-    for part in gl.static_range(len(slabs)):
-        row = top + part * parts[0].block_shape[C.A_TRANSPOSED]
-        start_copy(parts[part], row, left, landed, slabs[part].index(slot), C.A_TRANSPOSED)
+    for i in gl.static_range(len(C.SIDES) - 1):
+        load_slab(ring, i, slot, slot, maps[FIRST + i], _name(FIRST + i), (start, k), FIRST == 0, C)
+        start += C.SIDES[i]
 
 
 @gluon.jit
 def _multiply(
-    a_slabs: gl.tuple,
-    b_slabs: gl.tuple,
+    ring: gl.tuple,
     slot: gl.tensor,
     accs: gl.tuple,
     add: gl.tensor,
+    GROUP: gl.constexpr,
     C: gl.constexpr,
 ) -> gl.tuple:
-    """Starts a step, and waits for the one before. Each part, or each weight, has accumulators."""
+    """Starts a step, and waits for the one before. Each part of each strip has accumulators."""
+    PARTS: gl.constexpr = len(accs) // C.OWN_STRIPS
     started: gl.tuple = ()
     for i in gl.static_range(len(accs)):
-        a = transposed_if(a_slabs[i % len(a_slabs)].index(slot), not C.A_TRANSPOSED)
-        b = transposed_if(b_slabs[i % len(b_slabs)].index(slot), not C.B_TRANSPOSED)
-        started += (hopper.warpgroup_mma(b, a, accs[i], use_acc=add, is_async=True),)
+        strip = strip_at(ring, slot, GROUP * C.OWN_STRIPS + i // PARTS, C)
+        part = part_at(ring, slot, i % PARTS, C)
+        started += (hopper.warpgroup_mma(strip, part, accs[i], use_acc=add, is_async=True),)
     return [hopper.warpgroup_mma_init(hopper.warpgroup_mma_wait(len(accs), (x,))) for x in started]
 
 
 @gluon.jit
 def _multiply_from_registers(
-    a_slabs: gl.tuple, b_slabs: gl.tuple, slot: gl.tensor, accs: gl.tuple, add: gl.tensor
+    ring: gl.tuple,
+    slot: gl.tensor,
+    accs: gl.tuple,
+    add: gl.tensor,
+    GROUP: gl.constexpr,
+    C: gl.constexpr,
 ) -> gl.tuple:
     """For a row-major fp32 B, which wgmma cannot transpose. It waits for its own step, because
     the next takes the same registers. Meanwhile another warpgroup multiplies.
     """
     LAYOUT: gl.constexpr = gl.DotOperandLayout(0, accs[0].type.tensor_type.layout, 1)
-    b = b_slabs[0].index(slot).permute((1, 0)).load(LAYOUT)
+    b = strip_at(ring, slot, GROUP, C).load(LAYOUT)
     started: gl.tuple = ()
     for i in gl.static_range(len(accs)):
         own = gl.convert_layout(b, gl.DotOperandLayout(0, accs[i].type.tensor_type.layout, 1), True)
-        a = a_slabs[i].index(slot).permute((1, 0))
-        started += (hopper.warpgroup_mma(own, a, accs[i], use_acc=add, is_async=True),)
+        part = part_at(ring, slot, i, C)
+        started += (hopper.warpgroup_mma(own, part, accs[i], use_acc=add, is_async=True),)
     return [hopper.warpgroup_mma_init(hopper.warpgroup_mma_wait(0, (x,))) for x in started]
 
 
 @gluon.jit
-def _plus_residual(results: gl.tuple, slabs: gl.tuple, slot: gl.tensor) -> gl.tuple:
+def _plus_residual(
+    results: gl.tuple,
+    ring: gl.tuple,
+    slot: gl.tensor,
+    STRIP: gl.constexpr,
+    C: gl.constexpr,
+) -> gl.tuple:
+    PARTS: gl.constexpr = len(results) // C.OWN_STRIPS
     sums: gl.tuple = ()
-    for part in gl.static_range(len(results)):
-        residual = slabs[part].index(slot).permute((1, 0)).load(results[part].type.layout)
-        sums += (results[part] + residual.to(gl.float32),)
+    for i in gl.static_range(len(results)):
+        x = results[i]
+        if i // PARTS == STRIP:
+            x += part_at(ring, slot, i % PARTS, C).load(x.type.layout).to(gl.float32)
+        sums += (x,)
+    hopper.fence_async_shared()  # the TMA overwrites what was just read
+    ptx("bar.warp.sync -1;", ())
     return sums
 
 
 @gluon.jit
-def _chunks(results: gl.tuple, GATED: gl.constexpr) -> gl.tuple:
-    """From the top down, each as `finish_chunk` takes it."""
+def _chunks(results: gl.tuple, C: gl.constexpr) -> gl.tuple:
+    """Along one strip after the other, each as `finish_chunk` takes it."""
+    COUNT: gl.constexpr = len(results) // C.PRODUCTS
     chunks: gl.tuple = ()
-    for part in gl.static_range(1 if GATED else len(results)):
-        own, of_up = chunks_of(results[part]), chunks_of(results[len(results) - 1])
-        for i in gl.static_range(len(own)):
-            chunks += ((own[i], of_up[i]) if GATED else (own[i],),)
+    for i in gl.static_range(COUNT):
+        own, of_up = (
+            chunks_of(results[i], C.CHUNK),
+            chunks_of(results[i + COUNT * C.GATED], C.CHUNK),
+        )
+        for j in gl.static_range(len(own)):
+            chunks += ((own[j], of_up[j]) if C.GATED else (own[j],),)
     return chunks
 
 
 @gluon.jit
+def _places(c: Epilogue, corner: gl.tuple, GROUP: gl.constexpr, C: gl.constexpr) -> gl.tuple:
+    COUNT: gl.constexpr = C.OWN_STRIPS // C.PRODUCTS
+    places: gl.tuple = ()
+    for strip in gl.static_range(GROUP * COUNT, (GROUP + 1) * COUNT):
+        places += (place_of(c, corner, strip, C.BM if C.SWAPPED else C.BN, C),)
+    return places
+
+
+@gluon.jit
 def _consume(
-    pipeline: gl.tuple,
+    ring: gl.tuple,
     c: Epilogue,
     maps: gl.tuple,
     grid: gl.tuple,
     GROUP: gl.constexpr,
     C: gl.constexpr,
 ) -> None:
-    a_slabs, b_slabs, full, empty = pipeline
-    rows, cols, steps = grid
+    first, stride, _, steps = _own_share(grid[2], C)
     stores = maps, None if maps[0] is None else new_slabs(maps[0], 2)
 
-    results = [_zeros(slabs, C) for slabs in (a_slabs + a_slabs if C.GATED else a_slabs)]
-    held = _chunks(results, C.GATED)[: C.HELD]
+    empties = empties_of(ring, C)
+    results = _zeros(ring[0][0].dtype, C)
+    held = _chunks(results, C)[: C.HELD]
     slot, phase, previous_slot, turn = 0, 0, 0, gl.to_tensor(0)
-    await_earlier_kernels(C.DEPENDENT_LAUNCH)
-    place = place_of(c, gl.to_tensor(0), gl.to_tensor(0))
-    for index in range(gl.program_id(0), rows * cols, gl.num_programs(0)):
-        top, left = _corner(index, c, grid, C)
+    cluster_meet(C)
+    _await_dependencies(C)
+    places = _places(c, (gl.to_tensor(0), gl.to_tensor(0)), GROUP, C)
+    for index in range(first, grid[0] * grid[1], stride):
+        corner = _corner(index, c, grid, C)
         accs = [hopper.warpgroup_mma_init(x) for x in results]
+        gl.assume(steps > 0)  # or ptxas would serialize the wgmmas of two parts and a residual
         for step in range(steps):
-            mbarrier.wait(full.index(slot), phase)
+            wait(ring, FULL, slot, phase, C)
             if C.B_IN_REGISTERS:
-                accs = _multiply_from_registers(a_slabs, b_slabs[GROUP], slot, accs, step > 0)
-                release(empty, slot)
+                accs = _multiply_from_registers(ring, slot, accs, step > 0, GROUP, C)
+                release(empties, slot, True, C)
             else:
-                accs = _multiply(a_slabs, b_slabs[GROUP], slot, accs, step > 0, C)
-                release(empty, previous_slot, step > 0)
+                accs = _multiply(ring, slot, accs, step > 0, GROUP, C)
+                release(empties, previous_slot, step > 0, C)
             previous_slot = slot
-            slot, phase = advance(slot, phase, full.shape[0])
-            for chunk in gl.static_range(C.HELD):  # of the tile before, during this step
-                if (step == chunk) & (index != gl.program_id(0)):
-                    turn = finish_chunk(
-                        c, stores, turn, place, chunk, held[chunk], C.ALIGNED_OUTPUT
-                    )
+            slot, phase = advance(slot, phase, C.STAGES)
+            for i in gl.static_range(C.HELD):  # of the tile before, during this step
+                if (step == i) & (index != first):
+                    turn = finish_chunk(c, stores, turn, places[0], i, held[i], C)
 
-        place = place_of(c, top, left + 64 * GROUP)
+        places = _places(c, corner, GROUP, C)
+        if index + stride >= grid[0] * grid[1]:
+            _let_next_kernel_start(_AFTER_MAIN_LOOP, C)
         results = [hopper.warpgroup_mma_wait(0, (x,)) for x in accs]
         if not C.B_IN_REGISTERS:
-            release(empty, previous_slot)
-        for group in gl.static_range(len(b_slabs) * C.RESIDUAL_IN_RING):
-            mbarrier.wait(full.index(slot), phase)
-            if group == GROUP:
-                results = _plus_residual(results, a_slabs, slot)
-                hopper.fence_async_shared()  # the TMA overwrites what was just read
-            release(empty, slot)
-            slot, phase = advance(slot, phase, full.shape[0])
-        chunks = _chunks(results, C.GATED)
-        for chunk in gl.static_range(C.HELD, len(chunks)):
-            turn = finish_chunk(c, stores, turn, place, chunk, chunks[chunk], C.ALIGNED_OUTPUT)
+            release(empties, previous_slot, True, C)
+        for strip in gl.static_range(C.ALL_STRIPS * C.RESIDUAL_IN_RING):
+            wait(ring, FULL, slot, phase, C)
+            if strip // C.OWN_STRIPS == GROUP:
+                results = _plus_residual(results, ring, slot, strip % C.OWN_STRIPS, C)
+            release(empties, slot, True, C)
+            slot, phase = advance(slot, phase, C.STAGES)
+        chunks = _chunks(results, C)
+        if C.SPLITS > 1:  # which has one tile
+            cluster_meet(C)
+            _reduce(ring, c, stores, corner, [x[0] for x in chunks], GROUP, C)
+        else:
+            EACH: gl.constexpr = len(chunks) // len(places)
+            for i in gl.static_range(C.HELD, len(chunks)):
+                turn = finish_chunk(c, stores, turn, places[i // EACH], i % EACH, chunks[i], C)
         held = chunks[: C.HELD]
 
-    for chunk in gl.static_range(C.HELD):
-        turn = finish_chunk(c, stores, turn, place, chunk, held[chunk], C.ALIGNED_OUTPUT)
+    for i in gl.static_range(C.HELD):
+        turn = finish_chunk(c, stores, turn, places[0], i, held[i], C)
     if maps[0] is not None:
         tma.store_wait(0)
     keep_apart(GROUP)
 
 
 @gluon.jit
-def _zeros(a_slabs: gl.shared_memory_descriptor, C: gl.constexpr) -> gl.tensor:
-    ROWS: gl.constexpr = a_slabs.shape[1 + C.A_TRANSPOSED]
-    return gl.zeros((64, ROWS), gl.float32, wgmma_layout(ROWS, 4, a_slabs.dtype.primitive_bitwidth))
+def _reduce(
+    ring: gl.tuple,
+    c: Epilogue,
+    stores: gl.tuple,
+    corner: gl.tuple,
+    chunks: gl.tuple,
+    GROUP: gl.constexpr,
+    C: gl.constexpr,
+) -> None:
+    top, left = corner
+    send(ring, chunks, GROUP, C)
+    for chunk in range(rank_in_cluster(C) // C.CLUSTER, len(chunks), C.SPLITS):
+        own = (top + chunk * C.CHUNK, left) if C.SWAPPED else (top, left + chunk * C.CHUNK)
+        place = place_of(c, own, GROUP, C.CHUNK, C)
+        finish_chunk(c, stores, gl.to_tensor(0), place, 0, (total_of(chunk, GROUP, C),), C)
+
+
+@gluon.jit
+def _zeros(dtype: gl.constexpr, C: gl.constexpr) -> gl.tuple:
+    zeros: gl.tuple = ()
+    for i in gl.static_range(C.OWN_STRIPS * (len(C.SIDES) - 1)):
+        zeros += (_zeros_of(C.SIDES[i % (len(C.SIDES) - 1)], dtype),)
+    return zeros
+
+
+@gluon.jit
+def _zeros_of(SIDE: gl.constexpr, dtype: gl.constexpr) -> gl.tensor:
+    return gl.zeros((64, SIDE), gl.float32, wgmma_layout(SIDE, 4, dtype.primitive_bitwidth))
 
 
 @gluon.jit(do_not_specialize=["rows", "cols", "steps"])
 def gemm_fitted_tiles(
-    a: tma.tensor_descriptor,
-    a_lower: tma.tensor_descriptor,
-    residual: tma.tensor_descriptor,
-    residual_lower: tma.tensor_descriptor,
-    b: tma.tensor_descriptor,
+    part_0: tma.tensor_descriptor,
+    part_1: tma.tensor_descriptor,
+    part_2: tma.tensor_descriptor,
+    strips: tma.tensor_descriptor,
     up_weight: tma.tensor_descriptor,
+    residual_0: tma.tensor_descriptor,
+    residual_1: tma.tensor_descriptor,
+    residual_2: tma.tensor_descriptor,
     c: Epilogue,
     c_map: tma.tensor_descriptor,
     preactivation_map: tma.tensor_descriptor,
@@ -238,88 +338,23 @@ def gemm_fitted_tiles(
     steps: gl.tensor,
     C: gl.constexpr,
 ) -> None:
-    GROUPS: gl.constexpr = C.BN // 64
+    """`rows` and `cols` count clusters."""
     maps, grid = (c_map, preactivation_map, up_map), (rows, cols, steps)
-    first = _corner(gl.program_id(0), c, grid, C)  # in the producer, it would follow the wait
-    a_parts = (a,) if a_lower is None else (a, a_lower)
-    weights = (b, up_weight) if C.GATED else (b,)
-    a_slabs = [new_slabs(part, C.STAGES) for part in a_parts]
-    b_slabs = [
-        [new_slabs(x, C.STAGES) for x in each] for each in (weights, weights, weights)[:GROUPS]
-    ]
-    pipeline = (a_slabs, b_slabs, new_barriers(C.STAGES, 1), new_barriers(C.STAGES, GROUPS))
-    sources = a_parts, weights, (residual, residual_lower)
-
-    # Each warpgroup is a partition of its own, so that none waits for another.
+    PARTS: gl.constexpr = len(C.SIDES) - 1
+    # In the producer, this would follow the wait.
+    corner = _corner(_own_share(steps, C)[0], c, grid, C)
+    ring = new_ring(strips.dtype, C)
+    sources = (part_0, part_1, part_2)[:PARTS] + (strips, up_weight)[: C.PRODUCTS]
+    sources += (residual_0, residual_1, residual_2)[: PARTS * C.RESIDUAL_IN_RING]
+    # Each warpgroup is a partition of its own, so that none waits for another. In a cluster the
+    # producer is a whole warpgroup, because its barrier also waits for idle warps.
     gl.warp_specialize(
         [
-            (_consume, (pipeline, c, maps, grid, 0, C)),
-            (_produce, (pipeline, sources, c, grid, first, C)),
-            (_consume, (pipeline, c, maps, grid, 1, C)),
-            (_consume, (pipeline, c, maps, grid, 2, C)),
-        ][: 1 + GROUPS],
-        worker_num_warps=[1, 4, 4][:GROUPS],
-        worker_num_regs=[40, 232][:GROUPS] if GROUPS < 3 else [32, 160, 160],
+            (_consume, (ring, c, maps, grid, 0, C)),
+            (_produce, (ring, sources, c, grid, corner, C)),
+            (_consume, (ring, c, maps, grid, 1, C)),
+            (_consume, (ring, c, maps, grid, 2, C)),
+        ][: 1 + C.GROUPS],
+        worker_num_warps=[4 if C.BLOCKS > 1 else 1, 4, 4][: C.GROUPS],
+        worker_num_regs=[40, 232][: C.GROUPS] if C.GROUPS < 3 else [32, 160, 160],
     )
-
-
-def _upper_rows(bm: int) -> int:
-    return 1 << (bm.bit_length() - 1)
-
-
-def _held_chunks(plan: Plan, by_tma: bool, loads: bool) -> int:
-    """Those whose epilogue is deferred: as many as fit in the registers beside the accumulators,
-    the addresses and an activation's values.
-    """
-    config, epilogue, products = plan.config, plan.problem.epilogue, len(plan.problem.inputs) - 1
-    registers = 232 if config.warps <= 8 else 160
-    spare = (
-        registers - products * config.bm // 2 - (56 if epilogue.activation or not by_tma else 40)
-    )
-    most = 1 if epilogue.preactivation or loads or not by_tma else 2 if epilogue.activation else 4
-    chunks, steps = _upper_rows(config.bm) // 32, config.step_count(plan.problem)
-    return max(0, min(spare // (16 * products), most, chunks, steps)) if config.defers_stores else 0
-
-
-def _calls(plan: Plan) -> list[TritonCall]:
-    def boxes(x: Operand | None, rows: int, cols: int) -> Descriptor | None:
-        return Descriptor(x, (rows, cols), swizzled_descriptor) if x and rows else None
-
-    config, problem, aligned = plan.config, plan.problem, plan.problem.c.is_whole_vectors
-    c, fused, in_ring = Epilogue.of(plan), problem.epilogue, residual_fits_a_slab(plan)
-    if in_ring:
-        c = c._replace(residual=None, residual_stride=None)
-    heights = _upper_rows(config.bm), config.bm - _upper_rows(config.bm)
-    like_a = problem.a, fused.residual if in_ring else None
-    parts = (boxes(x, rows, config.bk) for x in like_a for rows in heights)
-    weights = (boxes(x, config.bk, 64) for x in (*problem.inputs[1:], None)[:2])
-    # The TMA's stores cost the host a descriptor, which only several waves repay.
-    by_tma = (
-        config.defers_stores and config.bm % 32 == 0 and aligned and problem.c.dtype.itemsize == 2
-    )
-    stored = problem.c, fused.preactivation, fused.up if problem.is_gated else None
-    maps = (boxes(x, CHUNK_ROWS.value * by_tma, 64) for x in stored)
-    arguments = *parts, *weights, c, *maps, *config.grid(problem), config.step_count(problem)
-    constants = {
-        "WARPS": 4,
-        "CLUSTER_M": 1,
-        "HELD": _held_chunks(plan, by_tma, loads=bool(c.up or c.residual)),
-        "ALIGNED_OUTPUT": aligned,
-        "RESIDUAL_IN_RING": int(in_ring),
-        "B_IN_REGISTERS": plan.kernel.needs.rounds_to_tf32 and not problem.b.transposed,
-    }
-    multiply = call(gemm_fitted_tiles, plan, *arguments, **constants)
-    # A program that takes all the registers leaves no room for PDL to start the next kernel.
-    is_small = config.warps == 4 and config.bm * (1 + problem.is_gated) <= 128
-    limit = {"maxnreg": 128} if is_small else {}
-    # It does not multicast, but the L2 answers a GPC's SMs together if they ask for one slab.
-    return [replace(multiply, options={**multiply.options, **limit}, cluster=config.cluster_m)]
-
-
-FITTED_TILES = triton_kernel(
-    gemm_fitted_tiles,
-    needs.fusing(needs.TMA_ANY_LAYOUT),
-    CostModel("triton.fitted_tiles", two_part_tiles, multicasts=False),
-    schedule=schedules.persistent,
-    calls=_calls,
-)

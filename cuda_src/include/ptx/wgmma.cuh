@@ -104,7 +104,7 @@ struct WgmmaOptions<T, false, false> {
 // acc = a @ b, plus acc if `accumulate`. N is twice REGISTERS.
 template <class T, bool A_ROWS_ALONG_M, bool B_ROWS_ALONG_N, int REGISTERS>
 __device__ void wgmma(float (&acc)[REGISTERS], WgmmaOperand a, WgmmaOperand b, bool accumulate) {
-  static_assert(REGISTERS % 8 == 0 && REGISTERS <= 128, "wgmma's N must be 16, 32, ... or 256");
+  static_assert(REGISTERS % 4 == 0 && REGISTERS <= 128, "wgmma's N must be 8, 16, ... or 256");
   WGMMA_FOR_EACH_N(WGMMA)
 }
 

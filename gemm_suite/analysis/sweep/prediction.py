@@ -34,7 +34,7 @@ def work(point: Point, problem: Problem, architecture: Architecture) -> Work:
         return model.work(problem, config, device)
     if point.stage == "hilbert_order":  # its waves are about square
         config = replace(config, group_m=math.isqrt(device.sm_count))
-    alone = work_of(problem, config, device, splits_in_cluster=False, multicasts=False)
+    alone = work_of(problem, config, device, splits_in_cluster=False)
     together = max(1, min(alone.waves, _blocks_per_sm(point, problem, architecture)))
     # A wider vector takes two stores, each of which fills half of every sector.
     splits_stores = (point.out_vector or 1) * problem.c.dtype.itemsize > _WIDEST_STORE

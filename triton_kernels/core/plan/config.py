@@ -4,6 +4,8 @@ from dataclasses import dataclass, fields
 
 from ..problem import Device, Problem, ceil_div
 
+AT_START, AFTER_MAIN_LOOP, AT_EXIT = 1, 2, 3
+
 
 @dataclass(frozen=True)
 class Config:
@@ -34,6 +36,8 @@ class Config:
     partial_barriers: bool = False
     slices: int = 1
     """Sliced-K: so many teams of warps divide each step, and add up in shared memory."""
+    trigger: int = AT_START
+    """With PDL, when the next kernel may start: 1 at once, 2 after the main loop, 3 at the exit."""
 
     def __post_init__(self) -> None:
         for name, value in ((f.name, getattr(self, f.name)) for f in fields(self) if f.type is int):
@@ -47,6 +51,21 @@ class Config:
     @property
     def cluster(self) -> int:
         return self.cluster_m * self.cluster_n
+
+    @property
+    def across_strips(self) -> int:
+        """The side that wgmma takes in strips of 64."""
+        return self.bn if self.swapped else self.bm
+
+    @property
+    def strip_length(self) -> int:
+        """The other side: wgmma's free dimension."""
+        return self.bm if self.swapped else self.bn
+
+    @property
+    def accumulators(self) -> int:
+        """Of a thread, with wgmma."""
+        return ceil_div(self.across_strips, 16 * self.warps) * self.strip_length // 2
 
     def constants(self) -> dict[str, object]:
         """Under the names that kernels use."""

@@ -40,6 +40,13 @@ def persistent(problem: Problem, config: Config, device: Device) -> Schedule:
     return Schedule(ceil_div(tiles // config.cluster, ceil_div(tiles, sms)) * config.cluster)
 
 
+def in_strips(problem: Problem, config: Config, device: Device) -> Schedule:
+    """Of `fitted_tiles`: persistent, unless a cluster splits K."""
+    if not config.swapped and config.bm % 64 and config.bm < problem.m:
+        raise ValueError("needs a multiple of 64 for bm, unless it is swapped or has all rows")
+    return (data_parallel if config.splits > 1 else persistent)(problem, config, device)
+
+
 def on_every_sm(problem: Problem, config: Config, device: Device) -> Schedule:
     """Persistent, for tiles that are unequal or bound by DRAM."""
     return Schedule(min(config.tile_count(problem), device.sms_for_clusters_of(config.cluster)))

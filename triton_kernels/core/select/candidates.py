@@ -1,161 +1,216 @@
 """The configs that are worth considering for a problem, for each kernel that the model tunes."""
 
 import functools
-from collections.abc import Iterable, Iterator
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from ..plan import Config
-from ..problem import Device, Problem, ceil_div
+from ..plan.config import AFTER_MAIN_LOOP, AT_EXIT, AT_START
+from ..plan.epilogues import buffers_of, received_bytes
+from ..problem import LINE, Device, Problem, ceil_div
 from .heuristics import MULTIPLES_OF_16, POWERS_OF_TWO
-from .tilings import Tiling, largest_if_it_fits, paired_if_free, tilings_of
+from .tilings import Shapes, Tiling, tilings_of
 
-_SUMS_OF_TWO_POWERS = (16, 32, 48, 64, 80, 96, 128, 144, 160, 192, 256)
-
-_GATED_WIDTHS = (128, 256)
+_MULTIPLES_OF_8 = range(16, 321, 8)
+_SUMS_OF_POWERS = (
+    *(16, 32, 40, 48, 64, 72, 80, 96, 112, 128, 136, 144),
+    *(160, 176, 192, 208, 224, 256, 272, 288, 320),
+)
 
 _ALONE = ((1, 1),)
 _PAIRS = (*_ALONE, (1, 2), (2, 1))
 _QUADS = (*_PAIRS, (2, 2), (1, 4), (4, 1))
-_STACKS = (*_ALONE, (2, 1), (3, 1), (4, 1))
+_OCTETS = (*_QUADS, (2, 4), (4, 2))
+
+_EITHER_WAY = True, False
+_NARROW = {64: 256, 128: 256}
+_SPLITS = 2, 3, 4, 6, 8
+
+_TILES = Shapes(_MULTIPLES_OF_8, {64: 256, 128: 320, 192: 208, 256: 160}, _OCTETS, _EITHER_WAY)
+_PARTS = _TILES._replace(
+    lengths=_SUMS_OF_POWERS, longest={**_TILES.longest, 192: 192}, in_parts=True
+)
+_GATED = Shapes(MULTIPLES_OF_16, {128: 128, 256: 128}, _PAIRS)
+_SPLIT_TILES = Shapes(_MULTIPLES_OF_8, _NARROW, _QUADS, splits=_SPLITS)
+_SPLIT_PARTS = _SPLIT_TILES._replace(
+    lengths=[x for x in _SUMS_OF_POWERS if x % 16 == 0], swaps=_EITHER_WAY, in_parts=True
+)
 
 _config = functools.cache(Config)
 
-_LONG_RUN = 32 << 20
+_LONG_RUN = 24 << 20
 """Bytes of slabs over all blocks, from which on it can matter where the blocks land."""
+_STEADY_RUN = 512 << 20
+"""From so many on, their traffic outweighs starting and ending."""
 _ENOUGH_IN_FLIGHT = 5.5e6
 """Bytes that keep DRAM busy."""
 
 
 def fitted_tiles(problem: Problem, device: Device) -> Iterator[Config]:
-    tilings = tilings_of(problem, device, MULTIPLES_OF_16, (64, 128, 192, 256), _QUADS)
-    for tiling in paired_if_free(problem, device, largest_if_it_fits(problem, device, tilings)):
-        yield from _persistent(
-            problem, device, tiling, deferring_buffers=4 if tiling.bn <= 128 else 2
-        )
+    return _persistent(problem, device, _TILES)
 
 
-def two_part_tiles(problem: Problem, device: Device) -> Iterator[Config]:
-    """For Triton, whose tensors have powers of two for sizes."""
-    tilings = tilings_of(problem, device, _SUMS_OF_TWO_POWERS, (64, 128, 192), _STACKS)
-    for tiling in largest_if_it_fits(problem, device, tilings):
-        # With no multicast, a cluster only keeps blocks together. It is worth no extra row.
-        if tiling.rows == ceil_div(problem.m, tiling.bm):
-            yield from _persistent(problem, device, tiling, deferring_buffers=2)
+def tiles_in_parts(problem: Problem, device: Device, in_clusters: bool = True) -> Iterator[Config]:
+    """For Triton."""
+    return _persistent(problem, device, _PARTS if in_clusters else _PARTS._replace(clusters=_ALONE))
 
 
 def gated_tiles(problem: Problem, device: Device) -> Iterator[Config]:
-    tilings = list(tilings_of(problem, device, range(16, 129, 16), _GATED_WIDTHS, _PAIRS))
-    return _gated(problem, device, paired_if_free(problem, device, tilings), deferring_buffers=4)
+    return _persistent(problem, device, _GATED, products=2)
 
 
-def gated_powers_of_two(problem: Problem, device: Device) -> Iterator[Config]:
-    tilings = tilings_of(problem, device, (16, 32, 64, 128), _GATED_WIDTHS, _STACKS[:2])
-    return _gated(problem, device, tilings, deferring_buffers=2)
-
-
-def _gated(
-    problem: Problem, device: Device, tilings: Iterable[Tiling], deferring_buffers: int
-) -> Iterator[Config]:
-    """For both weights side by side. A warpgroup multiplies 64 columns of each."""
-    for tiling in tilings:
-        for config in _persistent(problem, device, tiling, deferring_buffers, products=2):
-            yield replace(config, warps=config.warps // 2)
+def gated_parts(problem: Problem, device: Device, in_clusters: bool = True) -> Iterator[Config]:
+    clusters = _PAIRS if in_clusters else _ALONE
+    shapes = _GATED._replace(lengths=POWERS_OF_TWO, clusters=clusters, in_parts=True)
+    return _persistent(problem, device, shapes, products=2)
 
 
 def cluster_split_k(problem: Problem, device: Device) -> Iterator[Config]:
-    for tiling in tilings_of(problem, device, MULTIPLES_OF_16, (64, 128), _QUADS, splits=2):
-        for splits in (2, 3, 4, 6, 8):
-            fits = tiling.tiles * splits <= device.sm_count
-            if splits * tiling.cluster <= 8 and (fits or splits == 2):
-                configs = _pipelines(problem, device, tiling, splits, swapped=True)
-                yield from _with_and_without_pdl(problem, tiling, configs)
+    for tiling in tilings_of(problem, device, _SPLIT_TILES):
+        yield from _triggered(problem, device, tiling, _pipelines(problem, device, tiling))
+
+
+def split_tiles_in_parts(problem: Problem, device: Device) -> Iterator[Config]:
+    for tiling in tilings_of(problem, device, _SPLIT_PARTS):
+        configs = _pipelines(problem, device, tiling, _beside_tritons_ring(_warps(tiling)), True)
+        roomy = (x for x in configs if received_bytes(x) <= x.pipeline_bytes(problem.itemsize))
+        yield from _triggered(problem, device, tiling, roomy)
 
 
 def swapped_split_k(problem: Problem, device: Device) -> Iterator[Config]:
-    for tiling in tilings_of(problem, device, POWERS_OF_TWO, (64, 128), _ALONE):
-        for splits in _split_counts(device, tiling, fewest=1):
-            yield from _pipelines(problem, device, tiling, splits, most_stages=8, swapped=True)
+    heights = [
+        bm for bm in POWERS_OF_TWO if bm >= (64 if problem.a.transposed else min(problem.m, 64))
+    ]
+    for tiling in _through_a_workspace(problem, device, heights, (64, 128), _ALONE, swapped=True):
+        yield from _pipelines(problem, device, tiling, most_stages=8)
 
 
 def plain_split_k(
-    problem: Problem, device: Device, clusters: Iterable[tuple[int, int]] = _ALONE
+    problem: Problem, device: Device, clusters: Sequence[tuple[int, int]] = _ALONE
 ) -> Iterator[Config]:
-    for tiling in tilings_of(problem, device, (64, 128), (64, 128, 256), clusters, splits=2):
-        for splits in _split_counts(device, tiling, fewest=2):
-            yield from _pipelines(problem, device, tiling, splits, most_stages=12, swapped=False)
+    for tiling in _through_a_workspace(
+        problem, device, (64, 128), (64, 128, 256), clusters, swapped=False
+    ):
+        yield from _pipelines(problem, device, tiling, most_stages=12)
 
 
 def multicast_split_k(problem: Problem, device: Device) -> Iterator[Config]:
     return plain_split_k(problem, device, _QUADS)
 
 
+def _through_a_workspace(
+    problem: Problem,
+    device: Device,
+    heights: Sequence[int],
+    widths: Sequence[int],
+    clusters: Sequence[tuple[int, int]],
+    swapped: bool,
+) -> Iterator[Tiling]:
+    """A second kernel adds the splits, so they can be many. Swapped tiles may also do without."""
+    m, n = problem.m, problem.n
+    heights = [bm for bm in heights if bm < 2 * m] or heights[:1]
+    widths = [bn for bn in widths if bn < 2 * n] or widths[:1]
+    for bm, bn, (down, right) in itertools.product(heights, widths, clusters):
+        rows, cols = ceil_div(m, bm), ceil_div(n, bn)
+        tiles = problem.c.batch * rows * cols
+        most = min(device.sms_for_clusters_of(down * right) // tiles, 32)
+        is_last_resort = down * right == 1 and bm >= min(m, 128) and bn >= min(n, 128)
+        if rows % down == cols % right == 0 and (most >= 2 - swapped or is_last_resort):
+            for splits in {max(x, 2 - swapped) for x in (most // 2, most)}:
+                waves = ceil_div(tiles * splits, device.sm_count)
+                yield Tiling(0, bm, bn, down, right, splits, swapped, rows, tiles, waves)
+
+
 def _persistent(
-    problem: Problem, device: Device, tiling: Tiling, deferring_buffers: int, products: int = 1
+    problem: Problem, device: Device, shapes: Shapes, products: int = 1
 ) -> Iterator[Config]:
-    defers = tiling.waves(device) > 1
-    epilogue_bytes = tiling.bn // (64 * products) * 4096 * (deferring_buffers if defers else 2)
-    configs = _pipelines(
-        problem, device, tiling, 1, epilogue_bytes, swapped=True, defers_stores=defers
-    )
-    if tiling.drifts(problem):
-        return map(_without_pdl, configs)
-    return _with_and_without_pdl(problem, tiling, configs)
+    """If it is gated, a warpgroup multiplies 64 columns of each weight."""
+    for tiling in tilings_of(problem, device, shapes):
+        warps, defers = _warps(tiling) if products == 1 else tiling.bn // 32, tiling.waves > 1
+        reserved = _beside_tritons_ring(warps)
+        if not shapes.in_parts:
+            tile = _config(tiling.bm, tiling.bn // products, warps=warps, defers_stores=defers)
+            reserved = warps * 1024 * buffers_of(tile)
+        configs = _pipelines(problem, device, tiling, reserved, shapes.in_parts, warps, defers)
+        yield from _triggered(problem, device, tiling, configs)
 
 
-def _with_and_without_pdl(
-    problem: Problem, tiling: Tiling, configs: Iterable[Config]
+def _warps(tiling: Tiling) -> int:
+    """Each of two warpgroups takes two of four strips."""
+    strips = ceil_div(tiling.bn if tiling.swapped else tiling.bm, 64)
+    return 8 if strips == 4 else 4 * strips
+
+
+def _beside_tritons_ring(warps: int) -> int:
+    """Bytes for its epilogue, and for the barriers."""
+    return warps * 2048 + 1024
+
+
+def _triggered(
+    problem: Problem, device: Device, tiling: Tiling, configs: Iterable[Config]
 ) -> Iterator[Config]:
-    """With PDL, blocks land wherever an SM comes free. Without it they land in order, which a pair
-    in a steady run does not need.
+    """If the next kernel starts early, its blocks land wherever an SM comes free. Lone blocks that
+    need the same slabs then come to ask for them from different GPCs, and at different times.
     """
-    is_steady_pair = tiling.cluster == 2 and tiling.is_steady(problem)
-    may_wait = tiling.slab_bytes(problem) > _LONG_RUN and not is_steady_pair
+    slab_bytes = tiling.tiles * (tiling.bm + tiling.bn) * problem.k * problem.itemsize
+    is_lone = tiling.cluster * tiling.splits == 1
+    triggers = [AT_START]
+    if is_lone and tiling.rows > 1 and slab_bytes > _STEADY_RUN:
+        triggers = [AT_EXIT]
+    elif is_lone and tiling.rows > 1 and slab_bytes > _LONG_RUN // 2:
+        triggers = [AFTER_MAIN_LOOP, AT_EXIT][: 1 + (slab_bytes > _LONG_RUN)]
+    elif (
+        slab_bytes > _LONG_RUN
+        and 10 * tiling.tiles * tiling.splits < 9 * device.sm_count * tiling.waves
+    ):
+        triggers.append(AT_EXIT)  # or the idle SMs would be those of a few GPCs
     for config in configs:
-        yield config
-        if may_wait and config.bk * problem.itemsize == 128 and tiling.bm + tiling.bn > 96:
-            yield _without_pdl(config)
+        shares_its_sm = config.pipeline_bytes(problem.itemsize) <= device.shared_bytes // 2
+        for trigger in (AT_START,) if shares_its_sm else triggers:
+            yield _with_trigger(config, trigger)
 
 
 @functools.cache
-def _without_pdl(config: Config) -> Config:
-    return replace(config, dependent_launch=False)
-
-
-def _split_counts(device: Device, tiling: Tiling, fewest: int) -> set[int]:
-    most = min(device.sms_for_clusters_of(tiling.cluster) // tiling.tiles, 32)
-    return {max(fewest, count) for count in (fewest, most // 2, most)}
+def _with_trigger(config: Config, trigger: int) -> Config:
+    return replace(config, trigger=trigger)
 
 
 def _pipelines(
     problem: Problem,
     device: Device,
     tiling: Tiling,
-    splits: int,
     reserved_bytes: int = 0,
+    in_parts: bool = False,
+    warps: int = 0,
+    defers: bool = False,
     most_stages: int = 16,
-    **switches: bool,
 ) -> Iterator[Config]:
-    """Either BK, in an SM's shared memory or in the half that leaves room for a second block."""
-    side, blocks = tiling.bm + tiling.bn, tiling.tiles * splits
-    warps = (tiling.bn if switches["swapped"] else tiling.bm) // 16
-    may_halve = blocks <= device.sm_count and side <= 128
+    """In an SM's shared memory, or in the half that leaves room for a second block. Small slabs
+    may be twice as deep.
+    """
+    _, bm, bn, down, right, splits, swapped, rows, tiles, _ = tiling
+    is_low = in_parts and not swapped and bm < 64
+    side = (64 if is_low else bm) + (bn if problem.b.transposed else 64 * ceil_div(bn, 64))
+    may_halve = tiles * splits <= device.sm_count and side <= 144
     rooms = (device.shared_bytes, device.shared_bytes // 2)[: 1 + may_halve]
-    for bk_bytes in (128, 256):
+    for bk_bytes in (LINE, 2 * LINE)[: 1 + (side <= 160 + 128 * (bm <= 32) and not is_low)]:
         bk = bk_bytes // problem.itemsize
         depths = {min((x - reserved_bytes - 1024) // (side * bk_bytes), most_stages) for x in rooms}
-        if tiling.rows == 1 and not problem.b.transposed:
+        if rows == 1 and not problem.b.transposed:
             # With more under way, the blocks drift apart, and so do their reads of B's rows.
-            step_bytes = min(blocks, device.sm_count) * tiling.bn * bk_bytes
-            depths.add(min(round(_ENOUGH_IN_FLIGHT / step_bytes), *depths))
-        possible, group = min(splits, ceil_div(problem.k, bk)), _group_m(device, tiling)
+            step_bytes = min(tiles * splits, device.sm_count) * bn * bk_bytes
+            depths.add(min(max(round(_ENOUGH_IN_FLIGHT / step_bytes), 3), *depths))
+        sizes = bm, bn, bk, warps or _warps(tiling)
+        order = _group_m(device, tiling), down, right, min(splits, ceil_div(problem.k, bk))
         for stages in sorted(depth for depth in depths if depth >= 3):
-            sizes = tiling.bm, tiling.bn, bk, warps, stages, group, *tiling[2:4], possible
-            yield _config(*sizes, dependent_launch=True, **switches)
+            yield _config(*sizes, stages, *order, swapped, defers, True)
 
 
 def _group_m(device: Device, tiling: Tiling) -> int:
     """With 4 rows in a band, the SMs of a GPC share a square of tiles, and ask the L2 for less.
-    With 8, fewer bands read B from DRAM, and a low grid is not cut in two.
+    With some 2048 rows of C, fewer bands read B from DRAM, and a low grid is not cut in two.
     """
-    is_short = tiling.tiles <= 3 * device.sm_count
-    return 4 if is_short and tiling.rows > 6 and tiling.cluster_n == 1 else 8
+    if tiling.waves > 3:
+        return 8 if tiling.bm >= 192 else 16
+    return 4 if tiling.rows > 6 and tiling.cluster == 1 else 8

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ..plan import Config
-from ..problem import LINE, Device, Operand, Problem, ceil_div
+from ..problem import LINE, Device, Epilogue, Operand, Problem, ceil_div
 from .bound import lower_bound
 from .cost import copy_microseconds, microseconds
 from .prices import prices_for
@@ -23,7 +23,8 @@ class CostModel:
     """Of its prices."""
     candidates: Candidates
     splits_in_cluster: bool = False
-    multicasts: bool = True
+    in_parts: bool = False
+    """Its strips are cut into powers of two."""
     own_prices: Any = None
     """In place of the GPU's, to try them out."""
 
@@ -71,7 +72,7 @@ class CostModel:
         return self.own_prices or prices_for(device.name).by_kernel[self.name]
 
     def work(self, problem: Problem, config: Config, device: Device) -> Work:
-        return work_of(problem, config, device, self.splits_in_cluster, self.multicasts)
+        return work_of(problem, config, device, self.splits_in_cluster, self.in_parts)
 
 
 def rounded_sizes(problem: Problem) -> tuple[int, int, int]:
@@ -88,4 +89,6 @@ def essentials_of(problem: Problem, exact_below: int = 0) -> Problem:
     m, n = problem.m if problem.m < exact_below else m, n * (1 + problem.is_gated)
     a, b = (x._replace(name="", pitch=x.alignment // x.dtype.itemsize) for x in problem.inputs[:2])
     inputs = a._replace(rows=m, cols=k), b._replace(rows=k, cols=n)
-    return Problem(inputs, Operand("", c.dtype, m, n, n, batch_dims=c.batch_dims))
+    c, fused = Operand("", c.dtype, m, n, n, batch_dims=c.batch_dims), problem.epilogue
+    is_read = fused.residual or (fused.up and not problem.is_gated)
+    return Problem(inputs, c, Epilogue(residual=c if is_read else None))

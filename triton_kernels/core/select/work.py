@@ -83,7 +83,11 @@ class Copies(NamedTuple):
 
 
 def work_of(
-    problem: Problem, config: Config, device: Device, splits_in_cluster: bool, multicasts: bool
+    problem: Problem,
+    config: Config,
+    device: Device,
+    splits_in_cluster: bool,
+    in_parts: bool = False,
 ) -> Work:
     m, n, k, bm, bn, bk = problem.m, problem.n, problem.k, config.bm, config.bn, config.bk
     (down, across), splits = config.grid(problem), config.splits
@@ -96,9 +100,9 @@ def work_of(
     waves = 1 if is_crowded else ceil_div(blocks, sms)
     busy = blocks / waves / device.sm_count
 
-    free, owned = (bm, bn) if config.swapped else (bn, bm)
+    length, strips = config.strip_length, ceil_div(config.across_strips, 64)
     rows, cols, a_alignment, b_alignment = min(m, bm), min(n, bn), a.alignment, b.alignment
-    with_a, with_b = (config.cluster_n, config.cluster_m) if multicasts else (1, 1)
+    with_a, with_b = config.cluster_n, config.cluster_m
     per_row, us_per_byte = bk * size / SLAB_BYTES, 1e6 / device.memory_bandwidth
     of_a, of_b = rows / with_a * per_row, cols / with_b * per_row
     below = min(bm - rows, bm / with_a)
@@ -111,8 +115,8 @@ def work_of(
         1, wave_rows * k * size / _FORGOTTEN_BYTES
     )
     # A second kernel that reduces the splits leaves all SMs free at once.
-    in_order = not splits_in_cluster and not (
-        config.dependent_launch and takes_whole_sm and splits == 1
+    in_order = cluster == 1 and not (
+        config.dependent_launch and config.trigger == 1 and takes_whole_sm and splits == 1
     )
     together = min(GPC_SMS, blocks / waves)
     if in_order:
@@ -129,8 +133,8 @@ def work_of(
         scattered=(starts_late and waves == 1) * (1 - busy),
         stranded=(waves > 1) * (1 - busy),
         stages=config.stages,
-        mma=bm * bn * bk * size / 128 / TILE_AREA,
-        operand_reads=owned // 64 * (64 + free) * per_row,
+        mma=64 * strips * length * bk * size / 128 / TILE_AREA,
+        operand_reads=strips * (64 * (length.bit_count() if in_parts else 1) + length) * per_row,
         slab=(bm + bn) * per_row,
         loaded_a=of_a,
         loaded_b=of_b,
@@ -157,9 +161,9 @@ def work_of(
         shares_b=with_b > 1,
         cluster=cluster - 1,
         is_crowded=is_crowded,
-        has_two_parts=bm & (bm - 1) > 0,
+        has_two_parts=in_parts and length.bit_count() > 1,
         has_three_warpgroups=config.warps == 12,
-        lacks_pdl=not config.dependent_launch,
+        lacks_pdl=(not config.dependent_launch) + 0.6 * (config.trigger == 3),
         starts_late=starts_late,
     )
 
