@@ -12,9 +12,10 @@ from gemm_suite.files import write_atomically
 from gemm_suite.measuring.isolation import CannotStart
 from gemm_suite.registry.public import APIS, before_hopper
 from gemm_suite.triton_kernels.core.problem import describe_device
+from gemm_suite.triton_kernels.core.select.correction import CORRECTION_FILE
 from gemm_suite.triton_kernels.core.select.prices import PRICES_FILE
 from gemm_suite.tuning import samples, short_sweeps
-from gemm_suite.tuning.fit import Observation, fit, held_out_score
+from gemm_suite.tuning.fit import Observation, fit_afresh, held_out_score
 from gemm_suite.tuning.measure import measure, mixed_problems, random_problems, worth_timing
 from gemm_suite.tuning.tasks import GPU
 
@@ -43,7 +44,7 @@ def measure_into(file: Path, seed: int = 3000, problems: int = 460, portable: bo
 
 @app.command("fit")
 def fit_samples(files: list[Path]) -> None:
-    """Rewrite the library's prices, for the kernels that the files have samples of."""
+    """Rewrite the library's prices and their correction, for the kernels that the files have."""
     fit_to([x.observation() for path in files for x in samples.load(path)], PRICES_FILE)
 
 
@@ -64,11 +65,14 @@ def fit_sweeps(files: list[Path]) -> None:
 def fit_to(seen: Sequence[Observation], prices_file: Path) -> None:
     error, mean, worst = held_out_score(seen)
     typer.echo(
-        f"On the problems left out of a trial fit, the median error is {error:.1%}. "
+        f"On problems left out of trial fits, the median error is {error:.1%}. "
         f"The choice is {mean:.1%} slower than the best measured, and at worst {worst:.1%}."
     )
     prices = json.loads(prices_file.read_bytes()) if prices_file.exists() else {}
-    prices |= {name: own._asdict() for name, own in fit(seen).items()}
+    fitted, correction = fit_afresh(seen)
+    prices |= {name: own._asdict() for name, own in fitted.items()}
+    if correction:
+        write_atomically(CORRECTION_FILE, json.dumps(correction._asdict()).encode() + b"\n")
     write_atomically(prices_file, json.dumps(prices, indent=1).encode() + b"\n")
     typer.echo(f"Fitted {prices_file} to all {len(seen)} samples.")
 

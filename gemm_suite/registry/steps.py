@@ -140,7 +140,9 @@ STEPS: Mapping[str, Step] = {
     "swapped_operands": Step(
         "persistent",
         Change("a low tile, with 64 columns for each warpgroup", "bm bn group_m swapped"),
-        Change(_DEEPER, "stages"),
+        Change(
+            "there is room for a deeper ring, and Triton needs fewer steps", "stages", triton="bk"
+        ),
         shape=_FEW_ROWS,
     ),
     "fitted_tiles": Step(

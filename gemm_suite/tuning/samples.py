@@ -52,11 +52,17 @@ class Sample(NamedTuple):
 
     def observation(self) -> Observation:
         kernel: Any = PRICED[self.kernel]
-        work = kernel.choose_config.work(
-            staged(self.problem, kernel.needs, self.pads), self.config, self.device
-        )
+        model, padded = kernel.choose_config, staged(self.problem, kernel.needs, self.pads)
+        work = model.work(padded, self.config, self.device)
         copies = copies_of(self.problem, self.pads, self.device)
-        return Observation(self.kernel, self.backend, self.problem, work, self.microseconds, copies)
+        seen = (
+            self.problem,
+            work,
+            self.microseconds,
+            copies,
+            model.features(padded, self.config, work),
+        )
+        return Observation(self.kernel, (self.backend, self.device), *seen)
 
 
 def problem_of(

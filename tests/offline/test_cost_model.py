@@ -11,7 +11,7 @@ from gemm_suite.analysis.inspection.architectures import DEVICES, H100
 from gemm_suite.registry.public import APIS, MODELLED
 from gemm_suite.triton_kernels.core.problem import Problem
 from gemm_suite.triton_kernels.core.select.bound import lower_bound
-from gemm_suite.triton_kernels.core.select.cost import Prices
+from gemm_suite.triton_kernels.core.select.correction import Correction
 from gemm_suite.triton_kernels.core.select.prices import load_prices
 from gemm_suite.tuning import samples
 from gemm_suite.tuning.fit import score
@@ -32,7 +32,7 @@ def copied(backend, *sizes):
 
 @pytest.fixture(scope="module")
 def published():
-    return samples.load(PUBLISHED_SAMPLES)
+    return [sample for path in PUBLISHED_SAMPLES for sample in samples.load(path)]
 
 
 @pytest.mark.parametrize("kernel", MODELLED)
@@ -44,7 +44,9 @@ def test_every_candidate_fits_and_has_work(kernel, m, n, k, layout, alignment):
     assert predictions
     floor = lower_bound(problem, H100, load_prices()[kernel], model.splits_in_cluster)
     for microseconds, config in predictions:
-        assert 0 < floor(config) <= microseconds
+        priced = load_prices()[kernel].microseconds(model.work(problem, config, H100))
+        assert 0 < floor(config) <= priced
+        assert 1 / 3 < microseconds / priced < 3  # also far from what the correction has seen
         assert config.pipeline_bytes(2) < H100.shared_bytes
         assert config.splits <= config.step_count(problem)
         assert config.cluster * (config.splits if model.splits_in_cluster else 1) <= 8
@@ -88,26 +90,24 @@ def test_rows_are_not_padded_where_the_copy_cannot_be_repaid(backend):
     assert "b" not in copied(backend, 1, 8192, 4104)
 
 
-def test_large_products_of_misaligned_rows_are_padded_or_multicast():
-    assert copied("triton", 8192, 8192, 4104) == ("a", "b")
-    assert "cluster_" in str(plan("cuda", 8192, 8192, 4104).config)
+@pytest.mark.parametrize("backend", APIS)
+def test_large_products_of_misaligned_rows_are_multicast(backend):
+    assert plan(backend, 8192, 8192, 4104).config.cluster > 1
 
 
 @pytest.mark.parametrize("sizes", [(6144, 8192, 2048), (16384, 1024, 8192)])
-def test_a_long_run_of_full_waves_gets_the_largest_tile_and_keeps_its_blocks_in_order(sizes):
-    cuda, triton = (str(plan(backend, *sizes).config) for backend in ("cuda", "triton"))
-    assert cuda.startswith("bm=256 bn=128")
-    assert triton.startswith("bm=256 bn=128")
-    assert "cluster_" in cuda
-    assert "cluster_" in triton or "dependent_launch" not in triton
+@pytest.mark.parametrize("backend", APIS)
+def test_a_long_run_of_full_waves_gets_the_tile_that_takes_the_least_power(backend, sizes):
+    config = plan(backend, *sizes).config
+    assert (config.bm, config.bn, config.cluster_n, config.swapped) == (256, 128, 2, True)
 
 
 def test_the_prices_predict_the_published_samples(published):
     seen = [sample.observation() for sample in published]
     fitted = score(seen, load_prices())
     assert fitted.median_error < 0.05
-    assert fitted.mean_regret < 0.02
-    assert fitted.mean_regret < score(seen, dict.fromkeys(load_prices(), Prices())).mean_regret
+    assert fitted.mean_regret < 0.01
+    assert fitted.mean_regret < score(seen, load_prices(), Correction()).mean_regret
 
 
 def test_those_of_the_kernels_for_any_gpu_predict_theirs():

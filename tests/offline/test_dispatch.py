@@ -32,7 +32,7 @@ def select(backend, shape, dtype, device, precision="ieee", bias=False, layout="
     ("shape", "device", "stage", "tile"),
     [
         ((4096, 4096, 4096), H100, "fitted_tiles", "bm=256 bn=128"),
-        ((3072, 3072, 3072), H100, "fitted_tiles", "bn=192"),
+        ((6907, 624, 6016), H100, "fitted_tiles", "bm=272 bn=128"),
         ((4096, 50257, 768), H100, "fitted_tiles", "defers_stores"),
         ((16, 1024, 16384), H100, "split_k", "bm=16"),
         ((256, 256, 65536), H100, "split_k", "splits="),

@@ -59,7 +59,9 @@ def test_the_wheel_compiles_kernels_by_itself(tmp_path, route):
     assert python_in(site, COMPILE_A_STAGE) == [f"{site}/gemm_suite/__init__.py", "gemm_persistent"]
     (entry_points,) = site.glob("*.dist-info/entry_points.txt")
     assert "gemm-suite = gemm_suite.cli:main" in entry_points.read_text()
-    assert {"benchmarks.py", "calibrate.py", "prices.json"} <= {x.name for x in site.rglob("*")}
+    assert {"benchmarks.py", "calibrate.py", "prices.json", "correction.json"} <= {
+        x.name for x in site.rglob("*")
+    }
     assert "FFMA" in python_in(site, COMMAND.format(["inspect", "naive"]))
     assert "sectors" in python_in(site, COMMAND.format(["inspect", "naive", "coalesced"]))
     shutil.copytree(ROOT / "tests", site / "tests")

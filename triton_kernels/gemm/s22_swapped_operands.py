@@ -7,10 +7,13 @@ Idea:   compute the tile's transpose, Bᵀ Aᵀ. wgmma's free dimension then lie
 Inputs: fp16 or bf16, rows aligned to 16 bytes, A and B row-major or transposed. sm_90a.
 """
 
+from dataclasses import replace
+
 import triton
 import triton.language as tl
 
 from ..core.plan import Config, needs, schedules
+from ..core.problem import Device, Problem
 from ..core.select.heuristics import best_fit, fit_to_rows
 from ..include.matrix import Matrix, store_tile
 from ..include.tile_order import grouped_order
@@ -59,10 +62,13 @@ def gemm_swapped_operands(
 
 TALLEST = Config(bm=256, bn=128, bk=64, warps=8, stages=4, group_m=8, swapped=True)
 
+
+def choose_config(problem: Problem, device: Device) -> Config:
+    """With no producer, a step takes a fixed time. So a low tile takes fewer, deeper ones."""
+    config = fit_to_rows(best_fit(TALLEST))(problem, device)
+    return replace(config, bk=128, stages=5) if config.bm <= 32 else config
+
+
 matmul = gemm_stage(
-    gemm_swapped_operands,
-    needs.TMA_ANY_LAYOUT,
-    fit_to_rows(best_fit(TALLEST)),
-    arguments,
-    schedules.persistent,
+    gemm_swapped_operands, needs.TMA_ANY_LAYOUT, choose_config, arguments, schedules.persistent
 )

@@ -20,6 +20,8 @@ _WIDEST_STORE = 16
 
 
 def predicted_seconds(point: Point, problem: Problem, architecture: Architecture) -> float:
+    if model := model_of(point.kernel):
+        return model.predict(problem, point.config, architecture.device) / 1e6
     prices = _prices().get(point.kernel, Prices())
     return microseconds(work(point, problem, architecture), prices) / 1e6
 

@@ -30,14 +30,16 @@ def lower_bound(
         waves = 1 if is_crowded else -(-blocks // sms_for[cluster])
         busy, area, slab = blocks / waves / sm_count, bm * bn / TILE_AREA, slab_bytes / SLAB_BYTES
 
-        mma = c.mma * area * bk * size / 128 * (1 + c.power * busy)
-        reads = (bn // 64 * (64 + bm) if x.swapped else bm // 64 * (64 + bn)) * slab / (bm + bn)
+        strips, length = (-(-bn // 64), bm) if x.swapped else (-(-bm // 64), bn)
+        mma = c.mma * 64 * strips * length / TILE_AREA * bk * size / 128 * (1 + c.power * busy)
+        reads = strips * (64 + length) * slab / (bm + bn)
         in_shared = c.operand_reads * reads + c.slab * slab
         loaded = (min(m, bm) / across + min(n, bn) / down) * slab / (bm + bn)
         loading = c.receiving * slab + c.l2 * loaded * busy * min(1, c.b_weight)
         round_trip = (c.latency + c.slot_filling * loading + c.slot_reading * mma) / x.stages
         step = mma**STEP_OVERLAP + in_shared**STEP_OVERLAP + loading**STEP_OVERLAP
-        step = (step + round_trip**STEP_OVERLAP) ** (1 / STEP_OVERLAP) + c.energy * loaded * busy
+        step = (step + round_trip**STEP_OVERLAP) ** (1 / STEP_OVERLAP)
+        step += (c.energy * loaded + c.operand_energy * reads) * busy
         loops = waves * -(-k // (bk * splits)) * step + (waves - 1) * (c.tile + c.epilogue * area)
 
         stored = min(m, bm) * min(n, bn) / TILE_AREA

@@ -10,7 +10,7 @@ from ..plan.config import AFTER_MAIN_LOOP, AT_EXIT, AT_START
 from ..plan.epilogues import buffers_of, received_bytes
 from ..problem import LINE, Device, Problem, ceil_div
 from .heuristics import MULTIPLES_OF_16, POWERS_OF_TWO
-from .tilings import Shapes, Tiling, tilings_of
+from .tilings import STEADY_RUN, Shapes, Tiling, tilings_of
 
 _MULTIPLES_OF_8 = range(16, 321, 8)
 _SUMS_OF_POWERS = (
@@ -41,8 +41,6 @@ _config = functools.cache(Config)
 
 _LONG_RUN = 24 << 20
 """Bytes of slabs over all blocks, from which on it can matter where the blocks land."""
-_STEADY_RUN = 512 << 20
-"""From so many on, their traffic outweighs starting and ending."""
 _ENOUGH_IN_FLIGHT = 5.5e6
 """Bytes that keep DRAM busy."""
 
@@ -156,7 +154,7 @@ def _triggered(
     slab_bytes = tiling.tiles * (tiling.bm + tiling.bn) * problem.k * problem.itemsize
     is_lone = tiling.cluster * tiling.splits == 1
     triggers = [AT_START]
-    if is_lone and tiling.rows > 1 and slab_bytes > _STEADY_RUN:
+    if is_lone and tiling.rows > 1 and slab_bytes > STEADY_RUN:
         triggers = [AT_EXIT]
     elif is_lone and tiling.rows > 1 and slab_bytes > _LONG_RUN // 2:
         triggers = [AFTER_MAIN_LOOP, AT_EXIT][: 1 + (slab_bytes > _LONG_RUN)]

@@ -18,6 +18,7 @@ class Prices(NamedTuple):
 
     launch: float = 1.3
     no_pdl: float = 1.0
+    holding_back: float = 0.6
     late_start: float = 0.4
     late_cluster: float = 0.1
     first_slab: float = 0.3
@@ -32,9 +33,13 @@ class Prices(NamedTuple):
     slab: float = 0.02
     step: float = 0.08
     energy: float = 0.03
-    """This and the next two: the clock also falls with the bytes that move."""
+    """This and the next three: the clock also falls with the bytes that move."""
     gpc_energy: float = 0.03
     reread_energy: float = 0.03
+    operand_energy: float = 0.02
+    hot: float = 0.1
+    sharing: float = 0.002
+    """For each other block that must release a slot."""
     receiving: float = 0.1
     misaligned_requests: float = 0.2
     overhang_a: float = 0.4
@@ -56,10 +61,14 @@ class Prices(NamedTuple):
     slot_reading: float = 1.5
     crowding: float = 0.5
     tile: float = 0.3
-    epilogue: float = 0.8
+    epilogue: float = 0.3
+    exposed_epilogue: float = 0.8
     last_epilogue: float = 1.0
     last_stores: float = 0.5
     stores_off_sector: float = 0.2
+    stores_off_line: float = 0.1
+    narrow_stores: float = 0.1
+    narrow_off_sector: float = 0.2
     read: float = 1.08
     reads_off_line: float = 0.03
     narrow_reads: float = 0.03
@@ -81,8 +90,10 @@ class Prices(NamedTuple):
 
 
 def microseconds(w: Work, c: Prices) -> float:
-    stores = 1 + c.stores_off_sector * w.stores_off_sector
-    between_tiles = c.tile + c.epilogue * w.accumulators * stores
+    off_sector = c.stores_off_sector + c.narrow_off_sector * w.narrow_stores
+    stores = 1 + off_sector * w.stores_off_sector + c.stores_off_line * w.stores_off_line
+    stores = stores + c.narrow_stores * w.narrow_stores
+    between_tiles = c.tile + (c.epilogue * w.accumulators + c.exposed_epilogue * w.exposed) * stores
     loops = w.waves * w.steps * _step(w, c) + (w.waves - 1) * between_tiles
     loops = loops + c.reread_energy * w.reread_us
     read = (
@@ -98,6 +109,7 @@ def microseconds(w: Work, c: Prices) -> float:
     prologue = (
         c.launch
         + c.no_pdl * w.lacks_pdl
+        + c.holding_back * w.holds_back
         + (c.late_start + c.late_cluster * w.cluster) * w.starts_late
         + c.first_slab * w.slab
         + c.each_stage * w.stages
@@ -118,7 +130,7 @@ def _step(w: Work, c: Prices) -> float:
     in_tma = c.receiving * w.slab + c.misaligned_requests * misaligned + overhang
     in_l2 = c.l2 * (of_a + of_b + misaligned) * (w.busy + c.scattered_loads * w.scattered)
     split_rows = c.gpc_off_line * w.in_gpc_off_line + c.gpc_off_sector * w.in_gpc_off_sector
-    loading = in_tma + in_l2 + c.gpc * (w.in_gpc + split_rows)
+    loading = in_tma + in_l2 + c.gpc * (w.in_gpc + split_rows) + c.hot * w.hot
 
     awkward = c.two_parts * w.has_two_parts + c.three_warpgroups * w.has_three_warpgroups
     mma = c.mma * w.mma * (1 + c.power * w.busy)
@@ -129,7 +141,8 @@ def _step(w: Work, c: Prices) -> float:
     round_trip = latency + c.slot_filling * loading + c.slot_reading * multiplying
     step = slowest(STEP_OVERLAP, multiplying, loading, round_trip / w.stages)
     energy = c.energy * (w.loaded_a + w.loaded_b) * w.busy + c.gpc_energy * w.in_gpc
-    return (step + energy) * (1 + c.crowding * w.is_crowded)
+    energy = energy + c.operand_energy * w.operand_reads * w.busy
+    return (step + energy + c.sharing * w.cluster) * (1 + c.crowding * w.is_crowded)
 
 
 def copy_microseconds(copies: Copies, c: Prices) -> float:

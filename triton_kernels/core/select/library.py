@@ -217,7 +217,7 @@ def _faster(
     for pads in possible_pads(plain):
         limit = best.microseconds if best else math.inf
         copying = model.padding(plain, pads, device) if any(pads) else 0
-        if copying < limit / 2:  # the most that it can save
+        if copying < limit / 4:  # the most that it can save
             padded = staged(problem, kernel.needs, pads) if any(pads) else plain
             if found := model.best(padded, device, limit - copying):
                 best = _Prediction(copying + found[0], kernel, found[1], pads)

@@ -8,11 +8,15 @@ from typing import Any
 from ..plan import Config
 from ..problem import LINE, Device, Epilogue, Operand, Problem, ceil_div
 from .bound import lower_bound
+from .correction import features_of, load_correction
 from .cost import copy_microseconds, microseconds
 from .prices import prices_for
 from .work import Work, copies_of, work_of
 
 Candidates = Callable[[Problem, Device], Iterable[Config]]
+
+_CORRECTED, _MARGIN = 12, 1.15
+"""So many of the cheapest configs, if they are within this factor of the first."""
 
 
 @dataclass(frozen=True)
@@ -37,26 +41,42 @@ class CostModel:
         self, problem: Problem, device: Device, limit: float = math.inf
     ) -> tuple[float, Config] | None:
         """None if no config takes fewer microseconds than `limit`. It prices them in the order of
-        a quick lower bound, until that rules out the rest.
+        a quick lower bound, until that rules out the rest, and then corrects the cheapest.
         """
-        essentials, prices, best = essentials_of(problem), self.prices(device), None
-        configs = list(self.candidates(essentials, device))
+        essentials, prices = essentials_of(problem), self.prices(device)
+        configs, priced, cheapest = list(self.candidates(essentials, device)), [], limit
         floor = lower_bound(essentials, device, prices, self.splits_in_cluster)
         for bound, place in sorted((floor(config), place) for place, config in enumerate(configs)):
-            if bound >= limit:
+            if bound >= cheapest:
                 break
-            time = microseconds(self.work(essentials, configs[place], device), prices)
-            if time < limit:
-                limit, best = time, configs[place]
-        if best is None:
+            work = self.work(essentials, configs[place], device)
+            priced.append((time := microseconds(work, prices), place, work))
+            cheapest = min(cheapest, time)
+        corrected = [
+            (time * self._factor(essentials, configs[place], work), place)
+            for time, place, work in sorted(priced)[:_CORRECTED]
+            if time < cheapest * _MARGIN
+        ]
+        time, place = min(corrected, default=(limit, 0))
+        if time >= limit:
             return None
-        return limit, replace(best, bn=best.bn // 2) if problem.is_gated else best
+        best = configs[place]
+        return time, replace(best, bn=best.bn // 2) if problem.is_gated else best
+
+    def predict(self, problem: Problem, config: Config, device: Device) -> float:
+        """In microseconds."""
+        work = self.work(problem, config, device)
+        return float(self.prices(device).microseconds(work)) * self._factor(problem, config, work)
 
     def predictions(self, problem: Problem, device: Device) -> Iterator[tuple[float, Config]]:
-        """In microseconds."""
-        prices = self.prices(device)
-        for config in self.candidates(problem, device):
-            yield prices.microseconds(self.work(problem, config, device)), config
+        return ((self.predict(problem, x, device), x) for x in self.candidates(problem, device))
+
+    def features(self, problem: Problem, config: Config, work: Work) -> tuple[float, ...]:
+        return features_of(problem, config, work, self.name)
+
+    def _factor(self, problem: Problem, config: Config, work: Work) -> float:
+        features = self.features(problem, config, work)
+        return load_correction().factor(features) if features else 1.0
 
     def padding(self, problem: Problem, pads: tuple[bool, ...], device: Device) -> float:
         """The microseconds that it takes to copy those inputs."""

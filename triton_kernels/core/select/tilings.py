@@ -3,9 +3,10 @@
 There are hundreds. A rough count of cycles keeps those that have a chance.
 """
 
-import bisect
-from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from ..problem import LINE, Device, Problem, ceil_div
 
@@ -16,7 +17,11 @@ _RESULTS_PER_CYCLE = 32
 _CYCLES_PER_SECOND = 1.7e9
 _ONE_WGMMA = {64: 256, 128: 256, 192: 192}
 """As `Shapes.longest`, with one for each warpgroup."""
-MARGIN, KEPT = 1.3, 40
+_CHUNK = 32
+_MARGIN, _KEPT = 1.25, 8
+_FULL_WAVES = 0.95
+STEADY_RUN = 512 << 20
+"""Bytes of slabs over all blocks, from which on their traffic outweighs starting and ending."""
 
 
 class Shapes(NamedTuple):
@@ -52,76 +57,126 @@ class Tiling(NamedTuple):
 
 
 def tilings_of(problem: Problem, device: Device, shapes: Shapes) -> list[Tiling]:
-    ranked = sorted(set(_all_tilings(problem, device, shapes)))
-    return [x for x in ranked[:KEPT] if x.cycles < MARGIN * ranked[0].cycles]
+    """The few quickest with each size of cluster, because the rough count misjudges those most."""
+    if steady := _steady_tilings(problem, device, shapes):
+        return steady
+    ranked = sorted(_all_tilings(problem, device, shapes))
+    kept: defaultdict[int, list[Tiling]] = defaultdict(list)
+    for tiling in ranked:
+        if tiling[0] > _MARGIN * ranked[0][0]:
+            break
+        if len(alike := kept[tiling[3] * tiling[4]]) < _KEPT:
+            alike.append(Tiling(*tiling))
+    return [tiling for alike in kept.values() for tiling in alike]
 
 
-def _all_tilings(problem: Problem, device: Device, shapes: Shapes) -> Iterator[Tiling]:
-    """For each kind of tile and cluster, the shortest strips that fit in the fewest waves, and in
-    the next few.
+def _steady_tilings(problem: Problem, device: Device, shapes: Shapes) -> list[Tiling]:
+    """In a long run of full waves, power decides. Then nothing beats a swapped 256×128 tile that
+    shares its larger slab, and the model's errors are larger than what it could gain.
     """
-    m, n, batch, size = problem.m, problem.n, problem.c.batch, problem.itemsize
-    steps = ceil_div(problem.k * size, LINE)
-    per_a, per_b = (
-        _CYCLES_PER_ROW.get(x.alignment, _CYCLES_PER_ROW[LINE]) for x in (problem.a, problem.b)
+    rows, cols = ceil_div(problem.m, 256), 2 * ceil_div(problem.n, 256)
+    tiles = problem.c.batch * rows * cols
+    waves, results = ceil_div(tiles, device.sm_count), problem.c.batch * problem.m * problem.n
+    is_steady = (
+        results > _FULL_WAVES * waves * device.sm_count * 256 * 128
+        and tiles * (256 + 128) * problem.k * problem.itemsize > STEADY_RUN
+        and problem.a.alignment == problem.b.alignment == LINE
     )
-    in_dram = (
-        batch * ((m + n) * problem.k + m * n) * size / device.memory_bandwidth * _CYCLES_PER_SECOND
+    if (
+        is_steady
+        and shapes.splits == (1,)
+        and shapes.longest[128] >= 256
+        and (1, 2) in shapes.clusters
+    ):
+        return [Tiling(0, 256, 128, 1, 2, 1, True, rows, tiles, waves)]
+    return []
+
+
+def _all_tilings(problem: Problem, device: Device, shapes: Shapes) -> Iterator[tuple[Any, ...]]:
+    """For each kind of tile and cluster, the shortest strips that fit in the fewest waves, and in
+    the next few. They have the fields of a `Tiling`.
+    """
+    m, n, batch, steps = (
+        problem.m,
+        problem.n,
+        problem.c.batch,
+        ceil_div(problem.k * problem.itemsize, LINE),
     )
-    largest_cluster = 4 if per_a == per_b == _CYCLES_PER_ROW[LINE] else 8
+    clusters = _clusters(problem, device, shapes, steps)
+    cycles_of = _rough_count(problem, device, shapes.in_parts)
     for swapped, across, lengths in _kinds(problem, shapes):
         along_c, across_c = (m, n) if swapped else (n, m)
         side = across if swapped or m > across else _lowest(problem, shapes, across)
-        shortest = across - side  # wgmma reads on into the slab of B
-        for down, right in shapes.clusters:
+        # Past a low tile's rows, wgmma reads on into the slab of B.
+        lengths, needed = lengths[bisect_left(lengths, across - side) :], -(-across_c // across)
+        for down, right, splits, sms in clusters:
             in_line, abreast = (down, right) if swapped else (right, down)
-            needed = ceil_div(across_c, across)
-            lines = ceil_div(needed, abreast) * abreast
-            if down * right > largest_cluster or 4 * needed < 3 * lines:
+            lines = -(-needed // abreast) * abreast
+            per_rank, ranks = (
+                batch * lines * splits * in_line,
+                -(-along_c // (lengths[-1] * in_line)),
+            )
+            least = -(-ranks * per_rank // sms)
+            if 4 * needed < 3 * lines or (least > 1 and splits > 1 and down * right * splits > 2):
                 continue
-            for splits in shapes.splits:
-                blocks, per_row = down * right * splits, batch * lines * splits
-                if blocks > 8 or splits > max(steps, 2):
-                    break
-                sms = device.sms_for_clusters_of(blocks)
-                fewest = ceil_div(along_c, lengths[-1] * in_line) * in_line
-                least = ceil_div(fewest * per_row, sms)
-                if least > 1 and splits > 1 and blocks > 2:
-                    break
-                counts = [w * sms // per_row // in_line * in_line for w in range(least, least + 3)]
-                if least == 1:  # fewer blocks load less, and leave room for the next kernel
-                    most = ceil_div(along_c, _shortest(lengths, along_c, counts[0], shortest))
-                    counts[2:] = (
-                        max(fewest, x // in_line * in_line) for x in (most - 1, 3 * most // 4)
-                    )
-                for length in {_shortest(lengths, along_c, x, shortest) for x in counts}:
-                    if along_c <= length * (in_line - 1) or length < shortest:
-                        continue
-                    count = ceil_div(along_c, length * in_line) * in_line
-                    waves = ceil_div(count * per_row, sms)
-                    bm, bn = (length, side) if swapped else (side, length)
-                    reads = (
-                        across
-                        // 64
-                        * (length + 64 * (length.bit_count() if shapes.in_parts else 1))
-                    )
-                    loading = min(bm, m) / right * per_a + min(bn, n) / down * per_b
-                    multiplying = max(across * length / _RESULTS_PER_CYCLE, 1.1 * reads)
-                    step = max(multiplying, loading, 1.8 * (bm + bn)) + 0.12 * min(
-                        multiplying, loading
-                    )
-                    loops = waves * (
-                        steps / splits * step + 300 + bm * bn / 30 * (1 + 2 * (splits > 1))
-                    )
-                    ends = 2500 + 100 * blocks + 800 * (splits > 1)
-                    cycles = ends + (loops**3 + in_dram**3) ** (1 / 3)
-                    rows, tiles = count if swapped else lines, batch * count * lines
-                    yield Tiling(cycles, bm, bn, down, right, splits, swapped, rows, tiles, waves)
+            most = least * sms // per_rank
+            if least == 1:  # fewer blocks load less, and leave room for the next kernel
+                most = min(most, -(-along_c // (lengths[0] * in_line)))
+                others = max(ranks, most - 1), max(ranks, 3 * most // 4), 2 * sms // per_rank
+            else:
+                others = (least + 1) * sms // per_rank, (least + 2) * sms // per_rank, most
+            for length in {
+                lengths[bisect_left(lengths, along_c / (x * in_line))] for x in (most, *others)
+            }:
+                if along_c > length * (in_line - 1):
+                    count = -(-along_c // (length * in_line)) * in_line
+                    tiles = batch * count * lines
+                    waves = -(-tiles * splits // sms)
+                    tile = (length, side, down, right) if swapped else (side, length, down, right)
+                    cycles = cycles_of(*tile, splits, swapped, across, waves)
+                    yield cycles, *tile, splits, swapped, count if swapped else lines, tiles, waves
 
 
-def _shortest(lengths: Sequence[int], total: int, count: int, at_least: int) -> int:
-    """Of which so many cover the total."""
-    return lengths[min(bisect.bisect_left(lengths, max(total / count, at_least)), len(lengths) - 1)]
+def _clusters(
+    problem: Problem, device: Device, shapes: Shapes, steps: int
+) -> list[tuple[int, int, int, int]]:
+    """Each with its splits of K, and the SMs that it can use."""
+    largest = 4 if problem.a.alignment == problem.b.alignment == LINE else 8
+    return [
+        (down, right, splits, device.sms_for_clusters_of(down * right * splits))
+        for down, right in shapes.clusters
+        for splits in shapes.splits
+        if down * right <= largest and down * right * splits <= 8 and splits <= max(steps, 2)
+    ]
+
+
+def _rough_count(problem: Problem, device: Device, in_parts: bool) -> Callable[..., float]:
+    m, n, k, size = problem.m, problem.n, problem.k, problem.itemsize
+    per_a, per_b = (
+        _CYCLES_PER_ROW.get(x.alignment, _CYCLES_PER_ROW[LINE]) for x in (problem.a, problem.b)
+    )
+    moved = problem.c.batch * ((m + n) * k + m * n) * size
+    in_dram, steps = (
+        (moved / device.memory_bandwidth * _CYCLES_PER_SECOND) ** 3,
+        ceil_div(k * size, LINE),
+    )
+    narrow_stores = 1.2 if n * size % 32 == 0 else 2.0
+
+    def cycles(
+        bm: int, bn: int, down: int, right: int, splits: int, swapped: bool, across: int, waves: int
+    ) -> float:
+        length, area = bm if swapped else bn, bm * bn
+        reads = across * (length / 64 + (length.bit_count() if in_parts else 1))
+        loading = (bm if bm < m else m) / right * per_a + bn / down * per_b
+        multiplying = max(across * length / _RESULTS_PER_CYCLE, 1.1 * reads) + 0.05 * reads
+        step = max(multiplying, loading, 1.8 * (bm + bn)) + 0.1 * min(multiplying, loading)
+        is_deferred = waves > 1 and area <= 256 * 128
+        storing = area / (50 if is_deferred else 10 if splits > 1 else 25)
+        loops = waves * (steps / splits * step + 300 + storing * (1 if swapped else narrow_stores))
+        total: float = (loops**3 + in_dram) ** (1 / 3)
+        return total + 2500 + 60 * down * right * splits
+
+    return cycles
 
 
 def _kinds(problem: Problem, shapes: Shapes) -> Iterator[tuple[bool, int, Sequence[int]]]:
@@ -130,15 +185,22 @@ def _kinds(problem: Problem, shapes: Shapes) -> Iterator[tuple[bool, int, Sequen
     is_plain = c.dtype.itemsize == 2 and c.is_whole_vectors and not reads_more
     is_short_of_registers = reads_more or (problem.itemsize == 4 and not b.transposed)
     for swapped in shapes.swaps if is_plain else (True,):  # only that epilogue is quick for all
-        lengths, may_round_up = shapes.lengths, not swapped and not shapes.in_parts
+        lengths, may_round_up = (
+            shapes.lengths,
+            not swapped and not shapes.in_parts and problem.m > 256,
+        )
         if a.transposed if swapped else not b.transposed:  # its slab is in boxes of 64
-            lengths = [x for x in lengths if x % 64 == 0 or (x > 64 and may_round_up)]
+            lengths = [
+                x for x in lengths if x % 64 == 0 or (may_round_up and x > 128 and x % 16 == 0)
+            ]
+        elif not swapped:
+            lengths = lengths[bisect_left(lengths, _CHUNK) :]
         for across, longest in shapes.longest.items():
             if is_short_of_registers:
                 longest = _ONE_WGMMA.get(across, 0)
             is_needed = across < (problem.n if swapped else problem.m) + 64
             if longest and (is_needed or across == min(shapes.longest)):
-                yield swapped, across, lengths[: bisect.bisect_right(lengths, longest)]
+                yield swapped, across, lengths[: bisect_right(lengths, longest)]
 
 
 def _lowest(problem: Problem, shapes: Shapes, height: int) -> int:

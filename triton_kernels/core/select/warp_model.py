@@ -21,5 +21,8 @@ class WarpModel(CostModel):
         best = min(self.predictions(essentials, device), key=lambda x: x[0], default=None)
         return best if best and best[0] < limit else None
 
+    def features(self, problem: Problem, config: Config, work: Any) -> tuple[float, ...]:
+        return ()
+
     def work(self, problem: Problem, config: Config, device: Device) -> Any:
         return warp_work(problem, config, device, self.loop)

@@ -1,8 +1,10 @@
 """What a config has to do on a problem, in the quantities that the cost model puts prices on."""
 
+import math
 from typing import NamedTuple
 
 from ..plan import Config
+from ..plan.config import AT_EXIT, AT_START
 from ..problem import LINE, Device, Problem, ceil_div
 from ..problem.device import GPC_SMS
 from .sharing import Slabs, at_random, in_tile_order
@@ -46,9 +48,13 @@ class Work(NamedTuple):
     """This and the next two: the different slabs that a GPC asks for, for each SM."""
     in_gpc_off_line: float
     in_gpc_off_sector: float
+    hot: float
+    """The share of the SMs that ask for one slab whose rows straddle lines. The L2 answers each."""
     accumulators: float
+    exposed: float
+    """Those whose epilogue is not deferred."""
     stored: float
-    """Those that lie inside C."""
+    """Those that lie inside C, of all."""
     read_us: float
     """This and the next three: for the bytes to pass once at DRAM's full rate."""
     reread_us: float
@@ -60,17 +66,23 @@ class Work(NamedTuple):
     drifting_reads: float
     """It reads the two parts of a line at different times."""
     stores_off_sector: float
+    stores_off_line: float
+    narrow_stores: float
+    """A tile that is not swapped stores half a line of each row at a time."""
     splits: float
     is_split: float
     shares_a: float
     shares_b: float
     cluster: float
     """Its other blocks."""
+    shares_its_sm: float
     is_crowded: float
     """Its clusters fit only by putting two blocks on some SMs."""
     has_two_parts: float
     has_three_warpgroups: float
     lacks_pdl: float
+    holds_back: float
+    """It lets the next kernel start only as it exits."""
     starts_late: float
     """With PDL, some of its blocks find no room until the kernel before has ended."""
 
@@ -102,13 +114,23 @@ def work_of(
 
     length, strips = config.strip_length, ceil_div(config.across_strips, 64)
     rows, cols, a_alignment, b_alignment = min(m, bm), min(n, bn), a.alignment, b.alignment
+    c_size = problem.c.dtype.itemsize
+    c_alignment, width = math.gcd(n * c_size, bn * c_size, LINE), bn
+    if not b.transposed and bn % 64:  # its slabs are wider than the tile, and start inside lines
+        cols = width = 64 * ceil_div(bn, 64)
+        b_alignment = math.gcd(b_alignment, bn * size)
     with_a, with_b = config.cluster_n, config.cluster_m
     per_row, us_per_byte = bk * size / SLAB_BYTES, 1e6 / device.memory_bandwidth
     of_a, of_b = rows / with_a * per_row, cols / with_b * per_row
     below = min(bm - rows, bm / with_a)
-    beside = min(max(bn - n, -n % 64), bn / with_b) / min(across, waves)
+    beside = min(max(bn - n, -n % math.gcd(bn, 64)) + width - bn, bn / with_b) / min(across, waves)
 
-    starts_late = config.dependent_launch and takes_whole_sm and 2 * blocks > sms
+    starts_late = (
+        config.dependent_launch
+        and config.trigger != AT_EXIT
+        and takes_whole_sm
+        and 2 * blocks > sms
+    )
     wave = in_tile_order(blocks / waves / splits, (down, across), config)
     wave_rows = wave.of_a * bm + wave.of_b * bn
     reread_rows = max(0, waves * wave_rows - batch * (m + n)) * min(
@@ -116,7 +138,7 @@ def work_of(
     )
     # A second kernel that reduces the splits leaves all SMs free at once.
     in_order = cluster == 1 and not (
-        config.dependent_launch and config.trigger == 1 and takes_whole_sm and splits == 1
+        config.dependent_launch and config.trigger == AT_START and takes_whole_sm and splits == 1
     )
     together = min(GPC_SMS, blocks / waves)
     if in_order:
@@ -124,6 +146,8 @@ def work_of(
     else:
         gpc = at_random(together, Slabs(wave.of_a * splits, wave.of_b * splits), config, splits)
     gpc_a, gpc_b = (x * per_row / GPC_SMS for x in (gpc.of_a * rows, gpc.of_b * cols))
+    asking = blocks / waves / splits / device.sm_count
+    a_off_line, b_off_line = 1 - a_alignment / LINE, 1 - b_alignment / LINE
     streams_rows_of_b = down == 1 and not b.transposed
     drift = max(0, busy * config.stages * cols * per_row - _STEADY_SLABS) * min(1, k / _DRIFTED_K)
     return Work(
@@ -135,18 +159,23 @@ def work_of(
         stages=config.stages,
         mma=64 * strips * length * bk * size / 128 / TILE_AREA,
         operand_reads=strips * (64 * (length.bit_count() if in_parts else 1) + length) * per_row,
-        slab=(bm + bn) * per_row,
+        slab=(bm + width) * per_row,
         loaded_a=of_a,
         loaded_b=of_b,
-        off_line=of_a * (1 - a_alignment / LINE) + of_b * (1 - b_alignment / LINE),
+        off_line=of_a * a_off_line + of_b * b_off_line,
         off_sector=of_a * (a_alignment < _SECTOR) + of_b * (b_alignment < _SECTOR),
         overhang_a=below * per_row,
         overhang_b=beside * per_row,
         in_gpc=gpc_a + gpc_b,
-        in_gpc_off_line=gpc_a * (1 - a_alignment / LINE) + gpc_b * (1 - b_alignment / LINE),
+        in_gpc_off_line=gpc_a * a_off_line + gpc_b * b_off_line,
         in_gpc_off_sector=gpc_a * (a_alignment < _SECTOR) + gpc_b * (b_alignment < _SECTOR),
+        hot=max(asking / wave.of_a / with_a * a_off_line, asking / wave.of_b / with_b * b_off_line)
+        * bk
+        * size
+        / LINE,
         accumulators=bm * bn / TILE_AREA,
-        stored=rows * cols / TILE_AREA,
+        exposed=bm * bn / TILE_AREA * (1 - _deferred(config, in_parts)),
+        stored=rows * min(n, bn) / TILE_AREA,
         read_us=batch * (m + n) * k * size * us_per_byte,
         reread_us=reread_rows * k * size * us_per_byte,
         write_us=batch * m * n * problem.c.dtype.itemsize * us_per_byte,
@@ -154,18 +183,31 @@ def work_of(
         reads_off_line=1 - (m * a_alignment + n * b_alignment) / (m + n) / LINE,
         narrow_reads=(streams_rows_of_b and bn <= 128) * 64 / bn,
         drifting_reads=(streams_rows_of_b and b_alignment < LINE) * drift,
-        stores_off_sector=n * problem.c.dtype.itemsize % _SECTOR > 0,
+        stores_off_sector=c_alignment < _SECTOR,
+        stores_off_line=c_alignment < LINE,
+        narrow_stores=not config.swapped,
         splits=splits,
         is_split=splits > 1,
         shares_a=with_a > 1,
         shares_b=with_b > 1,
         cluster=cluster - 1,
+        shares_its_sm=not takes_whole_sm,
         is_crowded=is_crowded,
         has_two_parts=in_parts and length.bit_count() > 1,
         has_three_warpgroups=config.warps == 12,
-        lacks_pdl=(not config.dependent_launch) + 0.6 * (config.trigger == 3),
+        lacks_pdl=not config.dependent_launch,
+        holds_back=config.trigger == AT_EXIT,
         starts_late=starts_late,
     )
+
+
+def _deferred(config: Config, in_parts: bool) -> float:
+    """The share of a tile's accumulators that fit in the registers a second time."""
+    if not config.defers_stores:
+        return 0
+    spare = (192 if config.warps <= 8 else 120) - config.accumulators
+    most = 128 if not in_parts else 16 if config.strip_length % 32 else 64
+    return min(spare // 16 * 16, most, config.strip_length // 32 * 16) / config.accumulators
 
 
 def copies_of(problem: Problem, pads: tuple[bool, ...], device: Device) -> Copies:
