@@ -6,19 +6,28 @@ import torch
 
 from gemm_suite.triton_kernels.core.select.correction import Correction
 
-_UNITS, _STEPS, _LEARNING_RATE = 32, 1000, 0.03
-_OUTPUT_SCALE = 0.1
-_WEIGHT_DECAY, _JITTER = 1.6e-5, 0.05  # against learning the samples by heart
-_REGRET_WEIGHT = 0.4
+_NETWORKS, _UNITS = 3, 16  # the mean of several small ones chooses better than one of their size
+_STEPS, _LEARNING_RATE, _OUTPUT_SCALE = 800, 0.03, 0.1
+_WEIGHT_DECAY, _JITTER = 4e-6, 0.1  # against learning the samples by heart
+
+Loss = Callable[[torch.Tensor], tuple[torch.Tensor, torch.Tensor]]
+"""From predicted times to their error, and to the regret of choosing by them."""
 
 
 def fit_correction(
-    features: Sequence[Sequence[float]],
-    priced: torch.Tensor,
-    loss_of: Callable[[torch.Tensor], tuple[torch.Tensor, torch.Tensor]],
+    features: Sequence[Sequence[float]], priced: torch.Tensor, loss_of: Loss
 ) -> Correction:
-    """`priced` are the times before it. `loss_of` gives any times' error and regret."""
-    inputs, generator = torch.tensor(features), torch.Generator().manual_seed(0)
+    """`priced` are the times before it."""
+    inputs = torch.tensor(features)
+    networks = [_train(inputs, priced, loss_of, seed) for seed in range(_NETWORKS)]
+    hidden, output = map(torch.cat, zip(*networks, strict=True))
+    return Correction(list(map(_rounded, hidden)), _rounded(output / _NETWORKS))
+
+
+def _train(
+    inputs: torch.Tensor, priced: torch.Tensor, loss_of: Loss, seed: int
+) -> tuple[torch.Tensor, torch.Tensor]:
+    generator = torch.Generator().manual_seed(seed)
 
     def noise(scale: float, *shape: int) -> torch.Tensor:
         return scale * torch.randn(shape, generator=generator)
@@ -31,10 +40,10 @@ def fit_correction(
         error, regret = loss_of(priced * (_OUTPUT_SCALE * units @ output).exp())
         loss = error + _WEIGHT_DECAY * (hidden.square().sum() + output.square().sum())
         optimizer.zero_grad()
-        torch.autograd.backward(loss + _REGRET_WEIGHT * regret * (step > _STEPS // 3))
+        torch.autograd.backward(loss + regret * (step > _STEPS // 3))  # the times come first
         optimizer.step()
         schedule.step()
-    return Correction([_rounded(x) for x in hidden.T], _rounded(_OUTPUT_SCALE * output))
+    return hidden.T, _OUTPUT_SCALE * output
 
 
 def _rounded(weights: torch.Tensor) -> list[float]:

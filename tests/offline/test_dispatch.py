@@ -174,7 +174,8 @@ def test_a_users_compile_hook_can_be_told_of_every_triton_kernel(name, monkeypat
     ids=str,
 )
 def test_cudas_consumers_keep_wgmma_in_flight(shape, stage):
-    compiled = compile_plan(select("cuda", shape, torch.bfloat16, H100))
+    problem = Problem.dense(*shape, torch.bfloat16, layout="nt")
+    compiled = compile_plan(plan_by(f"cuda.{stage}", problem, H100))
     assert compiled.name == f"gemm_{stage}"
     assert "DEPBAR.LE gsb0, 0x1" in compiled.sass
     assert compiled.resources[compiled.name]["STACK"] == 0
