@@ -33,7 +33,7 @@ _LISTED_SETS = {
 }
 _SEPARATORS = "[xX×,]"
 _WITH_THOUSANDS = "[1-9][0-9]{0,2}(,[0-9]{3})+"
-_DEFAULT_SEED = 1  # the kernels were tuned with an eye on seed 0
+_DEFAULT_SEED = 1
 SET_NAMES = (*_LISTED_SETS, "random")
 
 

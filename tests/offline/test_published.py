@@ -54,6 +54,13 @@ def test_the_readmes_table_is_that_of_the_surveys():
     assert rows == [tuple(map(cell, row)) for row in columns]
 
 
+def test_the_table_of_named_sets_is_that_of_its_run():
+    page = (ROOT / "results/README.md").read_text(encoding="utf-8")
+    for name, twins in standings(load_run(PUBLISHED_RUN.with_name("named-shapes.json"))).items():
+        cells = (f"{x.mean:.2f} ({min(x.ratios):.2f})" for x in twins.values())
+        assert f"| {name.split()[0]} | {' | '.join(cells)} |" in page
+
+
 def test_the_table_of_fp8_and_batches_is_that_of_its_run():
     run = load_run(PUBLISHED_RUN.with_name("survey-fp8-and-batches.json"))
     page = (ROOT / "results/README.md").read_text(encoding="utf-8")
