@@ -37,7 +37,9 @@ def operands(dtype=torch.bfloat16):
 
 def expected(call, tensors):
     cluster, pdl = call.options["num_ctas"], call.options["launch_pdl"]
-    return Launched(call.programs * cluster, cluster * call.cluster, pdl, tensors["a"].data_ptr())
+    is_b_first = call.function is gemm_fitted_tiles and not call.options["C"].SWAPPED
+    first = tensors["b" if is_b_first else "a"]
+    return Launched(call.programs * cluster, cluster * call.cluster, pdl, first.data_ptr())
 
 
 def in_clusters():
