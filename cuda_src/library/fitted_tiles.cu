@@ -50,6 +50,15 @@ __device__ inline void produce(ClusterPipeline& pipeline, const TensorMap& a, co
   pipeline.drain(write);
 }
 
+// Not a loop: CUDA 12 would leave that rolled, with the accumulators in local memory.
+template <int FIRST>
+__device__ __forceinline__ void finish_from(auto& epilogue, const auto& acc) {
+  if constexpr (FIRST < STRIPS * CHUNKS) {
+    epilogue.finish(FIRST % CHUNKS, acc[FIRST / CHUNKS], FIRST / CHUNKS);
+    finish_from<FIRST + 1>(epilogue, acc);
+  }
+}
+
 __device__ inline void consume(ClusterPipeline& pipeline, auto epilogue, const Epilogue& c,
                                ClusterScheduler tiles, Tile tile, int steps, int warp) {
   ClusterPipeline::Accumulators acc;
@@ -80,9 +89,7 @@ __device__ inline void consume(ClusterPipeline& pipeline, auto epilogue, const E
         epilogue.add(acc[strip][0], x.boxes[0]);
       });
     }
-#pragma unroll
-    for (int n = HELD; n < STRIPS * CHUNKS; ++n)
-      epilogue.finish(n % CHUNKS, acc[n / CHUNKS], n / CHUNKS);
+    finish_from<HELD>(epilogue, acc);
     if (is_last) break;
 #pragma unroll
     for (int i = 0; i < HELD * CHUNK_VALUES; ++i) {
