@@ -18,19 +18,23 @@ _IN_BOTH = {
     "not swapped": tile(128, 192, 4, (4, 1), swapped=False),
     "not swapped, two strips": tile(256, 128, 3, (1, 2), swapped=False),
     "not swapped, low": tile(16, 64, 6, (1, 4), swapped=False),
+    "three warpgroups": tile(208, 192, 4, (1, 2)),
+    "not swapped, an odd width": tile(128, 280, 3, (2, 1), swapped=False),
+    "not swapped, cut off": tile(200, 72, 4, (1, 2), swapped=False, defers=False),
+    "eight rows": tile(8, 64, 6, defers=False, bk=128),
+    "not swapped, low, deep steps": tile(8, 64, 6, swapped=False, defers=False, bk=128),
+    "staggered": tile(128, 256, 4, swapped=False, defers=False, trigger=2),
+}
+_THROUGH_A_WORKSPACE = {
+    "an odd width": tile(128, 136, 5, (2, 1), False, False, splits=5),
+    "three warpgroups": tile(192, 192, 4, swapped=False, defers=False, splits=2),
+    "a step for each split": tile(64, 64, 8, (1, 2), False, False, splits=10),
 }
 KINDS = {
-    "cuda.fitted_tiles": _IN_BOTH
-    | {
-        "three warpgroups": tile(208, 192, 4, (1, 2)),
-        "not swapped, an odd width": tile(128, 280, 3, (2, 1), swapped=False),
-        "not swapped, cut off": tile(200, 72, 4, (1, 2), swapped=False, defers=False),
-    },
-    "triton.fitted_tiles": _IN_BOTH
-    | {
-        "three parts": tile(176, 192, 4, (1, 2)),
-        "not swapped, low and alone": tile(32, 128, 5, swapped=False),
-    },
+    "cuda.fitted_tiles": _IN_BOTH,
+    "cuda.split_k": _THROUGH_A_WORKSPACE,
+    "triton.fitted_tiles": _IN_BOTH,
+    "triton.workspace_split_k": _THROUGH_A_WORKSPACE,
     "triton.fitted_split_k": {
         "in two": tile(144, 128, 5, (1, 4), defers=False, splits=2),
         "in three, not swapped": tile(128, 192, 4, (2, 1), False, False, splits=3),
@@ -44,5 +48,7 @@ def shape_for(config):
     """Ragged, with several tiles for each block, unless it is for one row or one wave."""
     if config.splits > 1:
         return 203, 1000, 584
-    is_low = not config.swapped and config.bm % 64
-    return (config.bm - 3, 20008, 328) if is_low else (2500, 4104, 328)
+    m = config.bm - 3 if not config.swapped and config.bm % 64 else 2500
+    if config.defers_stores:
+        return m, 4104 if m > config.bm else 20008, 648
+    return min(m, 3 * config.bm - 5), 1000, 648

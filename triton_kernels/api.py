@@ -12,7 +12,7 @@ from .core.plan.needs import (
     fusing,
     in_any_layout,
 )
-from .core.select.candidates import gated_parts
+from .core.select.candidates import gluon_gated_tiles
 from .core.select.library import (
     Library,
     Route,
@@ -20,6 +20,7 @@ from .core.select.library import (
     fitted_route,
     gated_route,
     large_tile_route,
+    split_k_route,
     split_precision_route,
     tf32_route,
 )
@@ -41,6 +42,9 @@ _FITTED_TILES = import_kernel(
 _FITTED_SPLIT_K = import_kernel(
     "library.fitted_calls", "FITTED_SPLIT_K", "fitted_split_k", fusing(TMA_ANY_LAYOUT)
 )
+_WORKSPACE_SPLIT_K = import_kernel(
+    "library.fitted_calls", "WORKSPACE_SPLIT_K", "workspace_split_k", fusing(TMA_ANY_LAYOUT)
+)
 _MULTISTAGE_MMA = import_kernel(
     "library.multistage_mma", "MULTISTAGE_MMA", "multistage_mma", FITTED_DOT
 )
@@ -55,12 +59,16 @@ _BATCHED_TILES = import_kernel(
 )
 _SCALED_TILES = import_kernel("library.scaled_tiles", "SCALED_TILES", "scaled_tiles", TMA_FP8)
 
-_HOPPER = _FITTED_TILES, _FITTED_SPLIT_K, split_k.CLUSTER_SPLIT_K, split_k.SPLIT_K
+_HOPPER = (
+    Route(_FITTED_TILES),
+    *map(split_k_route, (_FITTED_SPLIT_K, _WORKSPACE_SPLIT_K)),
+    *(Route(x, is_fallback=True) for x in (split_k.CLUSTER_SPLIT_K, split_k.SPLIT_K)),
+)
 
 _ROUTES = (
     batch_route(_BATCHED_TILES),
-    *map(Route, _HOPPER),
-    gated_route(_FITTED_TILES, lambda problem, gpu: gated_parts(problem, gpu, is_tested())),
+    *_HOPPER,
+    gated_route(_FITTED_TILES, lambda problem, gpu: gluon_gated_tiles(problem, gpu, is_tested())),
     split_precision_route(_SPLIT_PRECISION),
     *map(fitted_route, (fitted_dot.FITTED_MMA, _MULTISTAGE_MMA, fitted_dot.FITTED_FMA)),
     large_tile_route(_WARP_TILED, "triton", *LARGE_FP32["triton"]),

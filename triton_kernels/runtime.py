@@ -19,7 +19,7 @@ from .core.plan.plan import Scheduler
 from .core.plan.schedules import data_parallel
 from .core.problem import Device, Operand
 from .include.matrix import Matrix
-from .include.tma import Descriptor, round_to_tf32
+from .include.tma import Descriptor, round_to_tf32, set_stored_rows
 from .packed_launch import Packer, leaves_of
 from .releases import is_tested, why_broken
 
@@ -47,12 +47,19 @@ class TritonCall:
         kernel = self.function.warmup(*arguments, grid=(self.programs,), **self._all_options())
         if self.rounds_to_tf32:
             round_to_tf32(kernel.metadata.tensordesc_meta)
+        if self._has_own_boxes:
+            descriptors = (x for x in self.arguments if isinstance(x, Descriptor))
+            set_stored_rows(kernel.metadata.tensordesc_meta, descriptors)
         return kernel
+
+    @property
+    def _has_own_boxes(self) -> bool:
+        return any(isinstance(x, Descriptor) and x.stored_rows for x in self.arguments)
 
     def run(self, tensors: Tensors) -> None:
         arguments = _resolved(self.arguments, lambda x: tensors[x.name])
         try:
-            if self.cluster == 1 and not self.rounds_to_tf32:
+            if self.cluster == 1 and not self.rounds_to_tf32 and not self._has_own_boxes:
                 self.function[(self.programs,)](*arguments, **self._all_options())
             else:
                 self._starter(arguments)(raw_stream(current_device()))

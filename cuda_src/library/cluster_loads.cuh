@@ -3,7 +3,6 @@
 
 #include "hopper_slabs.cuh"
 #include "library/cluster.cuh"
-#include "matrix.cuh"
 #include "ptx/cluster.cuh"
 
 // Each of the sharers loads some rows of every box, and the TMA delivers them to all.
@@ -27,11 +26,6 @@ __device__ void load_slab(Slab<SIDE, K_MAJOR>& slab, const auto& map, int first,
       tma_load(to, map, row + down, col + box * BOX_COLS, full);
     }
   }
-}
-
-// B may leave the L2 first if no other block wants its lines, and C's are too few to crowd it out.
-__device__ inline bool reads_b_once(const Matrix<Out>& c) {
-  return BM <= 64 && c.rows <= BM && (B_TRANSPOSED || c.cols % BOX_COLS == 0);
 }
 
 // A consumer warp arrives at a slot's `empty` in every block that fills the slot.

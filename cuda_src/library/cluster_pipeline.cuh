@@ -5,6 +5,7 @@
 #include "library/edge_tiles.cuh"
 #include "library/strips.cuh"
 #include "library/tf32_fragments.cuh"
+#include "library/trigger.cuh"
 #include "pipeline.cuh"
 
 constexpr int PRODUCTS = CONFIG_GATED ? 2 : 1;  // of one A, each with its own B and accumulators
@@ -45,15 +46,17 @@ class ClusterPipeline {
   }
 
   // The producer loads steps [begin, end) of a tile.
+  template <bool B_ONCE = false>
   __device__ void fill(Ring<STAGES>& write, const TensorMap& a, const TensorMap& b, Corner corner,
-                       int begin, int end, bool b_once = false, const TensorMap* up = nullptr) {
+                       int begin, int end, const TensorMap* up = nullptr) {
     for (int step = begin; step < end; ++step, write.advance()) {
       Mbarrier& full = claim(write, sizeof(Slot));
+      if (step == begin) await_dependencies();  // last, so that all else is ready by then
       Slot& slabs = pipeline_.ring[write.slot];
       load_slab<SharersOfA>(slabs.a, a, corner.top, step * BK, full);
 #pragma unroll
       for (int i = 0; i < PRODUCTS; ++i) {
-        load_slab<SharersOfB>(slabs.b[i], i ? *up : b, corner.left, step * BK, full, b_once);
+        load_slab<SharersOfB>(slabs.b[i], i ? *up : b, corner.left, step * BK, full, B_ONCE);
       }
     }
   }
@@ -135,3 +138,9 @@ class ClusterPipeline {
 
   PipelineOf<Slot> pipeline_;
 };
+
+constexpr int ACCUMULATORS = sizeof(ClusterPipeline::Accumulators) / sizeof(float);
+
+// A block that takes all the registers leaves no room for PDL to start the next kernel.
+template <bool HOLDS_MORE = false>
+constexpr bool NEEDS_REGISTERS = (WARPS == 8 || WARPS == 12) && (HOLDS_MORE || ACCUMULATORS > 64);

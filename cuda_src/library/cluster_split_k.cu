@@ -2,7 +2,6 @@
 // operands, multicast and PDL.
 #include "library/cluster_pipeline.cuh"
 #include "library/reduction_epilogue.cuh"
-#include "library/trigger.cuh"
 #include "shared_partials.cuh"
 
 static_assert(SWAPPED && STRIPS == 1,
@@ -45,7 +44,6 @@ extern "C" __global__ void __launch_bounds__(ALL_THREADS, 1)
   const int begin = steps * split / SPLITS, end = steps * (split + 1) / SPLITS;
   if (threadIdx.x == THREADS) prefetch(a), prefetch(b);
   pipeline.join_cluster();
-  await_dependencies();
 
   Ring<STAGES> position;
   ClusterPipeline::Accumulators acc;
@@ -53,8 +51,10 @@ extern "C" __global__ void __launch_bounds__(ALL_THREADS, 1)
   if (warp < WARPS) {
     pipeline.multiply(position, acc, end - begin, warp);
   } else if (is_producer(warp)) {
-    pipeline.fill(position, a, b, corner_inside(tile, c), begin, end, reads_b_once(c));
+    pipeline.fill<CONFIG_READS_B_ONCE>(position, a, b, corner_inside(tile, c), begin, end);
+    pipeline.drain(position);
   }
+  await_dependencies();
   __syncthreads();  // every warpgroup is done with the ring
   let_next_kernel_start<AFTER_MAIN_LOOP>();
   if (warp < WARPS) store_partials(partials, acc[0][0], warp);

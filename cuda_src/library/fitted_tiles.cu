@@ -5,7 +5,6 @@
 // gate and its `up` meet in one thread.
 #include "library/cluster_pipeline.cuh"
 #include "library/swapped_epilogue.cuh"
-#include "library/trigger.cuh"
 #include "library/unswapped_epilogue.cuh"
 
 constexpr bool DEFERS_STORES = CONFIG_DEFERS_STORES;
@@ -15,7 +14,6 @@ using TileEpilogue = SwappedEpilogueOf<TensorMap, BUFFERS>;
 #else
 using TileEpilogue = UnswappedEpilogueOf<BUFFERS>;
 #endif
-constexpr int ACCUMULATORS = sizeof(ClusterPipeline::Accumulators) / sizeof(float);
 
 // The chunks whose epilogue is deferred: as many as fit in the registers beside the accumulators,
 // the addresses and an activation's values.
@@ -29,12 +27,13 @@ constexpr int HELD = ROOM < STRIP_LENGTH / CHUNK_LENGTH ? ROOM : STRIP_LENGTH / 
 // Each copy of a step costs compile time, and a tall tile's steps hide the loop's overhead anyway.
 constexpr int UNROLLED_STEPS = ACCUMULATORS < 96 ? 2 : 1;
 
-// A block that takes all the registers leaves no room for PDL to start the next kernel.
-constexpr bool TRADES_REGISTERS = (WARPS == 8 || WARPS == 12) && (HELD > 0 || ACCUMULATORS > 64);
+// The first of two warpgroups takes a tile's last LEAD steps before the second does, so that its
+// epilogue overlaps the other's multiplying.
+constexpr int LEAD = CONFIG_LEAD, LEAD_BARRIER = 15;
 
 struct Shared {
+  ClusterPipeline pipeline;  // first, so that what wgmma reads past a low slab is still in here
   TileEpilogue::Buffers buffers[WARPS / 4];
-  ClusterPipeline pipeline;
 };
 DECLARE_SHARED_MEMORY(Shared);
 
@@ -42,9 +41,8 @@ __device__ inline void produce(ClusterPipeline& pipeline, const TensorMap& a, co
                                const TensorMap& third, const Epilogue& c, ClusterScheduler tiles,
                                Tile tile, int steps) {
   Ring<STAGES> write;
-  await_dependencies();
   do {
-    pipeline.fill(write, a, b, corner_inside(tile, c), 0, steps, reads_b_once(c), &third);
+    pipeline.fill<CONFIG_READS_B_ONCE>(write, a, b, corner_inside(tile, c), 0, steps, &third);
     if constexpr (RESIDUAL_IN_RING) pipeline.fill_with_tile(write, third, corner_inside(tile, c));
   } while (tiles.next(tile));
   pipeline.drain(write);
@@ -67,9 +65,13 @@ __device__ inline void consume(ClusterPipeline& pipeline, auto epilogue, const E
   Ring<STAGES> read;
   int previous_slot = 0;
   auto multiply = [&](int step) { pipeline.multiply_step(read, previous_slot, acc, step, warp); };
+  // With fewer steps, one warpgroup could get a whole tile ahead of the other.
+  const bool is_staggered = LEAD > 0 && steps > max(STAGES, HELD + LEAD);
 
   await_dependencies();
   for (bool holds = false;; holds = true) {
+    if constexpr (HELD == 0)
+      epilogue.move_to(corner_inside(tile, c));  // the bias arrives meanwhile
     // One loop for all steps would compile in half the time, but runs slower, most with a short K.
 #pragma unroll
     for (int step = 0; step < HELD; ++step) {
@@ -77,9 +79,13 @@ __device__ inline void consume(ClusterPipeline& pipeline, auto epilogue, const E
       if (holds) epilogue.finish(step, held);  // of the tile before, while this step is in flight
     }
 #pragma unroll UNROLLED_STEPS
-    for (int step = HELD; step < steps; ++step) multiply(step);
+    for (int step = HELD; step < steps; ++step) {
+      if (is_staggered && warp >= 4 && step == steps - LEAD) named_barrier<THREADS>(LEAD_BARRIER);
+      multiply(step);
+    }
+    if (is_staggered && warp < 4) arrive_at_named_barrier<THREADS>(LEAD_BARRIER);
 
-    epilogue.move_to(corner_inside(tile, c));
+    if constexpr (HELD > 0) epilogue.move_to(corner_inside(tile, c));
     const bool is_last = !tiles.next(tile);
     if (is_last) let_next_kernel_start<AFTER_MAIN_LOOP>();
     pipeline.finish(acc);
@@ -108,7 +114,7 @@ extern "C" __global__ void __launch_bounds__(THREADS + WARPGROUP_SIZE, 1)
                       int k, const __grid_constant__ TensorMap c_map,
                       const __grid_constant__ TensorMap preactivation_map,
                       const __grid_constant__ TensorMap up_map) {
-  auto& [buffers, pipeline] = shared_memory<Shared>();
+  auto& [pipeline, buffers] = shared_memory<Shared>();
   const int steps = ceil_div(k, BK), warp = warp_index();
   if (threadIdx.x == THREADS) {
     prefetch(a), prefetch(b);
@@ -120,10 +126,10 @@ extern "C" __global__ void __launch_bounds__(THREADS + WARPGROUP_SIZE, 1)
   pipeline.join_cluster();
 
   if (warp >= WARPS) {
-    if constexpr (TRADES_REGISTERS) shrink_registers_to<PRODUCER_REGISTERS>();
+    if constexpr (NEEDS_REGISTERS<HELD != 0>) shrink_registers_to<PRODUCER_REGISTERS>();
     if (is_producer(warp)) produce(pipeline, a, b, third, c, tiles, first, steps);
   } else {
-    if constexpr (TRADES_REGISTERS) grow_registers_to<CONSUMER_REGISTERS>();
+    if constexpr (NEEDS_REGISTERS<HELD != 0>) grow_registers_to<CONSUMER_REGISTERS>();
     const TileEpilogue epilogue(c, {c_map, preactivation_map, up_map}, buffers[warp / 4], warp);
     consume(pipeline, epilogue, c, tiles, first, steps, warp);
   }

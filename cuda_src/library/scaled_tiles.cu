@@ -64,6 +64,10 @@ __device__ __forceinline__ void for_each_slot(Shared& shared, const Matrix<Out>&
       load(write.slot, corner, step);
     }
   } while (tiles.next(tile));
+  if constexpr (CLUSTER > 1) {  // no block may exit while others still signal its barriers
+    for (int i = 0; i < STAGES; ++i, write.advance())
+      shared.empty[write.slot].wait(write.phase ^ 1);
+  }
 }
 
 __device__ inline void produce(Shared& shared, const TensorMap& a, const TensorMap& b,
@@ -71,7 +75,8 @@ __device__ inline void produce(Shared& shared, const TensorMap& a, const TensorM
   for_each_slot(shared, c, steps, [&](int slot, Corner corner, int step) {
     Mbarrier& full = shared.full[slot];
     full.arrive_and_expect((BM + BN) * BK);
-    load_slab<SharersOfB>(shared.b[slot], b, corner.left, step * BK, full, reads_b_once(c));
+    const bool b_once = BM <= 64 && c.rows <= BM;  // so it may leave the L2 first
+    load_slab<SharersOfB>(shared.b[slot], b, corner.left, step * BK, full, b_once);
     load_slab<SharersOfA>(shared.a[slot], a, corner.top, step * BK, full);
   });
 }
@@ -259,5 +264,4 @@ extern "C" __global__ void __launch_bounds__(THREADS + WARPGROUP_SIZE, 1)
     if constexpr (TRADES_REGISTERS) grow_registers_to<CONSUMER_REGISTERS>();
     consume(shared, shared.epilogues[warp], c, c_map, scales, steps, warp);
   }
-  if constexpr (CLUSTER > 1) cluster_meet();  // others may still signal this block's barriers
 }

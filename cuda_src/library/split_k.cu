@@ -1,12 +1,28 @@
 // 16-bit or TF32 on Hopper, with few tiles and a deep K: split-K through a workspace, with
 // multicast and PDL. The reduction applies the epilogue.
-#include "direct_epilogue.cuh"
 #include "library/cluster_pipeline.cuh"
 #include "library/reduction_epilogue.cuh"
-#include "ptx/dependent_launch.cuh"
 
-static_assert(!SWAPPED && BM == 16 * WARPS, "each warpgroup must own 64 rows");
+static_assert(
+    !SWAPPED && 64 - (BM - 1) % 64 <= BN,
+    "this kernel swaps no operands, and what wgmma reads past A must lie in the slab of B");
 DECLARE_SHARED_MEMORY(ClusterPipeline);
+
+// direct_epilogue.cuh describes the layout. The rows of `to` have room for an odd last column's
+// pair.
+__device__ __forceinline__ void store_sums(const Matrix<float>& to, Corner corner, int warp,
+                                           const ClusterPipeline::Accumulators& acc) {
+  const int lane = threadIdx.x % WARP_SIZE;
+#pragma unroll
+  for (int n = 0; n < ACCUMULATORS; n += 2) {
+    const int strip = n / (BN / 2), i = n % (BN / 2);
+    const int row =
+        corner.top + start_of_strip(warp, strip) + warp % 4 * 16 + lane / 4 + i / 2 % 2 * 8;
+    const int col = corner.left + i / 4 * 8 + lane % 4 * 2;
+    if (to.contains(row, col))
+      *reinterpret_cast<float2*>(to.at(row, col)) = {acc[strip][0][i], acc[strip][0][i + 1]};
+  }
+}
 
 extern "C" __global__ void __launch_bounds__(THREADS + WARPGROUP_SIZE, 1)
     gemm_split_k(const __grid_constant__ TensorMap a, const __grid_constant__ TensorMap b,
@@ -16,23 +32,27 @@ extern "C" __global__ void __launch_bounds__(THREADS + WARPGROUP_SIZE, 1)
   const int tiles = grid.row * grid.col * CLUSTER;
   const int splits = gridDim.x / tiles, split = blockIdx.x / tiles;
   const Corner corner = corner_inside(own_tile(blockIdx.x % tiles / CLUSTER, grid), c);
-  const long long steps = ceil_div(k, BK);
-  const int begin = steps * split / splits, end = steps * (split + 1) / splits;
+  const int steps = ceil_div(k, BK), each = steps / splits, rest = steps % splits;
+  const int begin = split * each + min(split, rest), end = begin + each + (split < rest);
   const int warp = warp_index();
   if (threadIdx.x == THREADS) prefetch(a), prefetch(b);
   pipeline.join_cluster();
-  await_earlier_kernels();
 
   Ring<STAGES> position;
   if (warp >= WARPS) {
-    if (is_producer(warp))
-      pipeline.fill(position, a, b, corner, begin, end), pipeline.drain(position);
+    if constexpr (NEEDS_REGISTERS<>) shrink_registers_to<PRODUCER_REGISTERS>();
+    if (is_producer(warp)) {
+      pipeline.fill(position, a, b, corner, begin, end);
+      pipeline.drain(position);
+    }
   } else {
+    if constexpr (NEEDS_REGISTERS<>) grow_registers_to<CONSUMER_REGISTERS>();
     ClusterPipeline::Accumulators acc;
     pipeline.prepare(acc);
+    await_dependencies();
     pipeline.multiply(position, acc, end - begin, warp);
-    store_strip<BN>(partial_sums(partials, c, split), corner.top + 16 * warp, corner.left,
-                    acc[0][0]);
+    let_next_kernel_start<AFTER_MAIN_LOOP>();
+    store_sums(partial_sums(partials, c, split), corner, warp, acc);
   }
 }
 

@@ -10,9 +10,9 @@ constexpr int STRIPS = (ACROSS_STRIPS + 16 * WARPS - 1) / (16 * WARPS);  // of e
 
 static_assert(WARPS % 4 == 0 && (ACROSS_STRIPS + 63) / 64 == STRIPS * WARPS / 4,
               "each warpgroup of 4 warps must own as many strips of 64");
-// Only if it has all of C's rows: wgmma reads on into the slab of B, for results below C.
-static_assert(ACROSS_STRIPS % 64 == 0 || (!SWAPPED && !A_TRANSPOSED && 64 - BM % 64 <= BN),
-              "only a row-major A may end inside a strip, and by less than BN rows");
+// Only if it has all of C's rows: wgmma reads on past the slab of A, for results below C.
+static_assert(ACROSS_STRIPS % 64 == 0 || (!SWAPPED && !A_TRANSPOSED),
+              "only a row-major A may end inside a strip");
 
 // An epilogue takes a strip in chunks.
 constexpr int CHUNK_LENGTH = 32, CHUNK_VALUES = CHUNK_LENGTH / 2;

@@ -155,7 +155,7 @@ class SwappedEpilogueOf {
   const Epilogue& c_;
   OutputMaps maps_;
   Buffers& buffers_;
-  int warp_, top_, left_;
+  int warp_, top_ = 0, left_ = 0;
   unsigned turn_ = 0;
   float bias_[2 * STRIPS];
 };

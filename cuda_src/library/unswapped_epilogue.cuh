@@ -107,7 +107,7 @@ class UnswappedEpilogueOf {
   const Epilogue& c_;
   OutputMaps maps_;
   Buffer* buffers_;
-  int warp_, top_, left_;
+  int warp_, top_ = 0, left_ = 0;
   unsigned turn_ = 0;
   float bias_[CHUNKS];
 };

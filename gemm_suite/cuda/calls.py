@@ -9,7 +9,9 @@ from gemm_suite.triton_kernels.core.plan.batches import batch_of, views_of
 from gemm_suite.triton_kernels.core.plan.epilogues import (
     TALLEST_BOX,
     buffers_of,
+    lead_of,
     passes_of,
+    reads_b_once,
     residual_fits_a_slab,
     streams_b,
 )
@@ -86,6 +88,11 @@ def split_k(plan: Plan) -> list[CudaCall]:
     return [multiply, _reduction(multiply, plan)]
 
 
+def fitted_split_k(plan: Plan) -> list[CudaCall]:
+    multiply, reduction = split_k(plan)
+    return [replace(multiply, arguments=[*_promoted(plan), *multiply.arguments[2:]]), reduction]
+
+
 def fitted_warps(plan: Plan) -> list[CudaCall]:
     config, problem, is_split = plan.config, plan.problem, bool(plan.workspace)
     wm, wn = warp_tile(config.bm, config.bn, config.warps // config.slices, problem.itemsize == 2)
@@ -97,7 +104,8 @@ def fitted_warps(plan: Plan) -> list[CudaCall]:
 
 
 def cluster_split_k(plan: Plan) -> list[CudaCall]:
-    multiply = call(plan, *_promoted(plan), _output(plan), plan.problem.k)
+    arguments = *_promoted(plan), _output(plan), plan.problem.k
+    multiply = call(plan, *arguments, READS_B_ONCE=int(reads_b_once(plan)))
     return [replace(multiply, cluster=plan.config.cluster * plan.config.splits)]
 
 
@@ -117,7 +125,9 @@ def fitted_tiles(plan: Plan) -> list[CudaCall]:
     )
     arguments = a, b, third, _output(plan), plan.problem.k, *stores
     known = {"ALIGNED_OUTPUT": int(aligned), "RESIDUAL_IN_RING": int(in_ring), "BUFFERS": buffers}
-    return [call(plan, *arguments, **known)]
+    return [
+        call(plan, *arguments, LEAD=lead_of(plan), READS_B_ONCE=int(reads_b_once(plan)), **known)
+    ]
 
 
 def batched_tiles(plan: Plan) -> list[CudaCall]:

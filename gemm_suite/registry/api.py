@@ -16,6 +16,7 @@ from gemm_suite.triton_kernels.core.select.library import (
     fitted_route,
     gated_route,
     large_tile_route,
+    split_k_route,
     split_precision_route,
     tf32_route,
 )
@@ -27,10 +28,11 @@ from gemm_suite.triton_kernels.library.activations import ACTIVATIONS
 from .stages import STAGES, TRANSPOSES
 
 
-def _modelled(name: str, configs: Any, schedule: Any = schedules.data_parallel) -> Kernel:
+def _modelled(name: str, launches: Any, schedule: Any) -> Kernel:
+    configs = getattr(candidates, name)
     model = CostModel(f"cuda.{name}", configs, splits_in_cluster=name == "cluster_split_k")
     hopper = fusing(needs.TMA_ANY_LAYOUT)
-    return cuda_kernel(f"library/{name}", hopper, model, getattr(calls, name), schedule)
+    return cuda_kernel(f"library/{name}", hopper, model, launches, schedule)
 
 
 def _fitted(name: str, layouts: needs.Needs, configs: Any, loop: Loop) -> Route:
@@ -54,11 +56,10 @@ _CONFIGS = {
     "fp8": (Config(128, 128, 128, 8, 3, 8), Config(64, 64, 128, 2, 3, 8)),
 }
 """For large problems and for small ones: BM, BN, BK, warps, stages and GROUP_M."""
-_HOPPER = (
-    _modelled("fitted_tiles", candidates.fitted_tiles, schedules.in_strips),
-    _modelled("cluster_split_k", candidates.cluster_split_k),
-    _modelled("split_k", candidates.multicast_split_k, schedules.split_k),
-)
+_FITTED_TILES = _modelled("fitted_tiles", calls.fitted_tiles, schedules.in_strips)
+_CLUSTER_SPLIT_K = _modelled("cluster_split_k", calls.cluster_split_k, schedules.data_parallel)
+_SPLIT_K = _modelled("split_k", calls.fitted_split_k, schedules.split_strips)
+_HOPPER = Route(_FITTED_TILES), *map(split_k_route, (_CLUSTER_SPLIT_K, _SPLIT_K))
 _BATCHED_TILES = cuda_kernel(
     "library/batched_tiles",
     needs.TMA_BATCHES,
@@ -79,8 +80,8 @@ _SCALED_MMA = cuda_kernel(
 _PIPELINED = _tiled("pipelined", fusing(in_any_layout(needs.FP32_CP_ASYNC)))
 _ROUTES = (
     batch_route(_BATCHED_TILES),
-    *map(Route, _HOPPER),
-    gated_route(_HOPPER[0], candidates.gated_tiles),
+    *_HOPPER,
+    gated_route(_FITTED_TILES, candidates.gated_tiles),
     _fitted("fitted_mma", needs.FITTED_MMA, warp_tiles.mma_tiles, Loop(on_tensor_cores=True)),
     Route(_tiled("swizzled_order", fusing(in_any_layout(needs.CP_ASYNC)))),
     Route(_tiled("double_buffered", fusing(needs.TENSOR_CORES))),

@@ -28,6 +28,12 @@ PRICED: dict[str, Kernel] = {
 }
 """The library's kernels that the cost model has prices for, by the name of those."""
 MODELLED = {name: kernel for name, kernel in PRICED.items() if kernel.needs.hopper_only}
+FALLBACKS = {
+    f"{backend}.{route.kernel.name}"
+    for backend, api in APIS.items()
+    for route in api.library.routes
+    if route.is_fallback
+}
 
 
 def before_hopper(backend: str, device: Device) -> tuple[Library, Device]:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import torch
 
 from gemm_suite.files import write_atomically
-from gemm_suite.registry.public import APIS, PRICED
+from gemm_suite.registry.public import APIS, FALLBACKS, PRICED
 from gemm_suite.triton_kernels.core.plan import Config, Plan
 from gemm_suite.triton_kernels.core.problem import Device, Problem
 from gemm_suite.triton_kernels.core.select.copies import Pads, staged
@@ -62,7 +62,8 @@ class Sample(NamedTuple):
             copies,
             model.features(padded, self.config, work),
         )
-        return Observation(self.kernel, (self.backend, self.device), *seen)
+        chooser = self.backend, self.device, self.kernel in FALLBACKS
+        return Observation(self.kernel, chooser, *seen)
 
 
 def problem_of(

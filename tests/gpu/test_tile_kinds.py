@@ -1,5 +1,6 @@
 """Each kind of tile, with each kind of epilogue."""
 
+import functools
 import math
 
 import pytest
@@ -52,11 +53,41 @@ def test_a_residual(kernel, kind):
     assert torch.equal(out, (a.double() @ b.double() + residual).to(dtype))
 
 
-def test_an_untested_triton_gets_gluons_own_barriers_for_one_wave(monkeypatch):
-    monkeypatch.setattr(triton, "__version__", "3.60.0")
-    kernel, config = "triton.fitted_tiles", tile(96, 128, 5, defers=False)
+@pytest.mark.parametrize("width", [16, 24, 40])
+@pytest.mark.parametrize("kernel", ["cuda.fitted_tiles", "triton.fitted_tiles"])
+def test_a_tile_that_is_smaller_than_what_wgmma_reads(kernel, width):
+    dtype, config = (
+        supported_dtype(MODELLED[kernel]),
+        tile(8, width, 4, swapped=False, defers=False),
+    )
+    a, b = framed_inputs(5, 1000, 648, dtype, b_transposed=True)
+    assert_exact_and_contained(lambda out: run_by(kernel, a, b, out, config=config), a, b, dtype)
+
+
+@pytest.mark.parametrize("steps", range(1, 10))
+@pytest.mark.parametrize("kernel", ["cuda.fitted_tiles", "triton.fitted_tiles"])
+def test_staggered_warpgroups_and_early_loads_with_few_steps(kernel, steps):
     dtype = supported_dtype(MODELLED[kernel])
-    a, b = framed_inputs(300, 520, 584, dtype, b_transposed=True)
+    for m, defers in (128, False), (2500, False), (2500, True):
+        a, b = framed_inputs(m, 4104, 64 * steps - 8, dtype, b_transposed=True)
+        run = functools.partial(run_by, kernel, a, b, config=tile(128, 128, 4, defers=defers))
+        assert_exact_and_contained(run, a, b, dtype)
+
+
+@pytest.mark.parametrize(
+    ("kernel", "m", "config"),
+    [
+        ("triton.fitted_tiles", 300, tile(128, 128, 5, defers=False)),
+        ("triton.fitted_tiles", 9000, tile(256, 128, 4)),
+        ("triton.fitted_tiles", 13, tile(16, 64, 5, swapped=False, defers=False)),
+        ("triton.workspace_split_k", 300, tile(128, 64, 5, (1, 1), False, False, splits=3)),
+    ],
+    ids=["one wave", "several", "low", "split"],
+)
+def test_an_untested_triton_gets_gluons_own_barriers(kernel, m, config, monkeypatch):
+    monkeypatch.setattr(triton, "__version__", "3.60.0")
+    dtype = supported_dtype(MODELLED[kernel])
+    a, b = framed_inputs(m, 520, 584, dtype, b_transposed=True)
     assert_exact_and_contained(lambda out: run_by(kernel, a, b, out, config=config), a, b, dtype)
 
 

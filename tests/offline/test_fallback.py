@@ -127,7 +127,7 @@ def test_if_nothing_compiles_the_error_names_the_cause_and_none_is_tried_twice(m
     for _ in range(2):
         with pytest.raises(ValueError, match=r"wmma: Triton .* \(RuntimeError: ptxas crashed\)"):
             matmul(square(), square())
-    assert attempts.count("gemm_fitted_tiles") == 2  # with and without split-K
+    assert attempts.count("gemm_fitted_tiles") == 1
 
 
 @pytest.mark.parametrize(("release", "trials"), [("3.9.0", 1), ("3.60.0", 2)])

@@ -18,7 +18,7 @@ from tests.tiles import EVERY_KIND, KINDS, shape_for, tile
 IN_PTX = [
     quick_if(kind == "an odd height in a cluster of 8", kernel, kind)
     for kernel, kind in EVERY_KIND
-    if kernel.startswith("triton") and "alone" not in kind
+    if kernel.startswith("triton")
 ]
 
 
@@ -40,9 +40,7 @@ def test_slabs_and_tensor_maps_are_where_the_ptx_looks_for_them(kernel, kind, mo
     )
     assert set(expected) <= {tuple(map(int, each)) for each in placed}
     named = set(re.findall(r"mov.b64 map, (\w+);", compiled.ptx))
-    assert named == set(
-        re.findall(r"\.b8 (\w+)\[128\]", compiled.ptx)[: len(constants.SIDES.value)]
-    )
+    assert named == set(re.findall(r"\.b8 (\w+)\[128\]", compiled.ptx)[:2])
     assert compiled.uses("cp.async.bulk.tensor*multicast") == (config.cluster > 1)
     assert compiled.dynamic_shared_bytes + 1024 <= H100.shared_bytes
 
@@ -60,7 +58,7 @@ def test_an_untested_release_gets_none_of_it(monkeypatch):
 @pytest.mark.parametrize(
     ("config", "rule"),
     [
-        (tile(120, 64, 4), "cannot make a side of 120"),
+        (tile(100, 64, 4), "a multiple of 8 for the length"),
         (tile(64, 64, 4, (3, 1)), "a power of two of blocks"),
         (tile(32, 128, 4, swapped=False), "a multiple of 64 for bm"),
         (tile(32, 64, 3, defers=False, splits=8), "room for the partial sums"),
@@ -73,7 +71,11 @@ def test_an_impossible_tile_is_refused_with_the_rule(config, rule):
         plan_by("triton.fitted_tiles", problem, H100, config).calls()
 
 
-def test_two_parts_and_a_residual_keep_wgmma_in_flight():
-    problem = fused(Problem.dense(2048, 768, 3072, torch.half, layout="nt"), residual=True)
-    compiled = compile_plan(plan_by("triton.fitted_tiles", problem, H100, tile(96, 128, 6)))
-    assert "DEPBAR.LE gsb0, 0x2" in compiled.sass
+@pytest.mark.parametrize("residual", [False, True])
+def test_any_length_takes_one_wgmma_that_stays_in_flight(residual):
+    problem = fused(Problem.dense(2048, 768, 3072, torch.half, layout="nt"), residual=residual)
+    config = tile(96 if residual else 152, 128, 5, (1, 2))
+    compiled = compile_plan(plan_by("triton.fitted_tiles", problem, H100, config))
+    assert set(re.findall(r"HGMMA\.64x(\d+)", compiled.sass)) == {str(config.bm)}
+    assert "DEPBAR.LE gsb0, 0x1" in compiled.sass
+    assert "BRA.U.ANY" not in compiled.sass  # as where ptxas takes the producer to be divergent

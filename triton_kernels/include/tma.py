@@ -1,6 +1,6 @@
 """TMA descriptors. They are made on the host, so kernels need no scratch memory or allocator."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -32,6 +32,8 @@ class Descriptor:
     view: View = "matrix"
     fetches_next_line: bool = False
     """A hint to the L2, which only a packed launch can give."""
+    stored_rows: int = 0
+    """Of the box, for loads in PTX. Triton knows only powers of two, and is not told."""
 
     def over(self, data: object) -> object:
         sizes, strides = tensor_map_of(self.operand, self.view)
@@ -45,6 +47,13 @@ def round_to_tf32(boxes: list[dict[str, Any]]) -> None:
         if box["elem_type"] not in (ELEMENT_TYPES[torch.float32], TFLOAT32):
             raise TypeError("its descriptors cannot be told to round to TF32")
         box["elem_type"] = TFLOAT32
+
+
+def set_stored_rows(boxes: list[dict[str, Any]], descriptors: Iterable[Descriptor]) -> None:
+    """Likewise."""
+    for box, descriptor in zip(boxes, descriptors, strict=True):
+        if descriptor.stored_rows:
+            box["block_size"] = [descriptor.stored_rows, box["block_size"][1]]
 
 
 def slab_descriptors(plan: Plan, make: Make = TensorDescriptor) -> tuple[Descriptor, Descriptor]:

@@ -50,10 +50,16 @@ def thread_in_warpgroup() -> gl.tensor:
 
 
 @gluon.jit
-def is_elected() -> gl.tensor:
-    """One thread is, of a partition that is a warp or a warpgroup."""
+def is_first_warp() -> gl.tensor:
+    """Of a partition that is a warp or a warpgroup."""
+    return gl.num_warps() == 1 or ptx(_FROM_LANE_0, (thread_in_warpgroup() >> 5,)) == 0
+
+
+@gluon.jit
+def _is_elected() -> gl.tensor:
+    """One thread is."""
     elected = 0
-    if gl.num_warps() == 1 or ptx(_FROM_LANE_0, (thread_in_warpgroup() >> 5,)) == 0:
+    if is_first_warp():
         elected = ptx("{.reg .pred p; elect.sync _|p, -1; selp.u32 $0, 1, 0, p;}", ())
     return elected != 0
 
@@ -64,11 +70,12 @@ def new_barriers(ARRIVALS: gl.constexpr) -> gl.tensor:
     keeps Triton's aligned. Called by the whole partition, before the others start.
     """
     first = ptx("{.shared .align 1024 .b64 barriers[128]; mov.u32 $0, barriers;}", ())
-    if is_elected():
+    if _is_elected():
         for i in gl.static_range(len(ARRIVALS)):
             count = gl.to_tensor(ARRIVALS[i])
             ptx("mbarrier.init.shared::cta.b64 [$1], $2;", (first + 8 * i, count))
         ptx("fence.proxy.async.shared::cta; fence.mbarrier_init.release.cluster;", ())
+    ptx("bar.warp.sync -1;", ())  # the first warp may use them at once
     return first
 
 
@@ -83,7 +90,14 @@ def wait(barrier: gl.tensor, phase: gl.tensor) -> None:
 
 @gluon.jit
 def arrive_and_expect(barrier: gl.tensor, size: gl.tensor) -> None:
-    ptx("mbarrier.arrive.expect_tx.shared::cta.b64 _, [$1], $2;", (barrier, size))
+    """A whole warp calls this and `load_box`, and one thread acts. In a branch of its own, that
+    thread can make ptxas take every partition to be divergent.
+    """
+    TEXT: gl.constexpr = (
+        "{.reg .pred p; elect.sync _|p, -1;"
+        "@p mbarrier.arrive.expect_tx.shared::cta.b64 _, [$1], $2;}"
+    )
+    ptx(TEXT, (barrier, size))
 
 
 @gluon.jit
@@ -129,9 +143,10 @@ def _load_in_ptx(tensor_map: str, multicasts: bool, evict_first: bool) -> str:
     how = ".multicast::cluster" * multicasts + ".L2::cache_hint" * evict_first
     more = ", ranks" * multicasts + ", policy" * evict_first
     return (
-        "{.reg .b16 ranks; .reg .b64 map, policy; cvt.u16.u32 ranks, $5;"
+        "{.reg .b16 ranks; .reg .b64 map, policy; .reg .pred p;"
+        "elect.sync _|p, -1; cvt.u16.u32 ranks, $5;"
         f"mov.b64 map, {tensor_map}; cvta.param.u64 map, map;"
         "createpolicy.fractional.L2::evict_first.b64 policy;"
-        f"cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes{how}"
+        f"@p cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes{how}"
         f" [$4], [map, {{$2, $1}}], [$3]{more};}}"
     )

@@ -1,8 +1,7 @@
 """The ring of `fitted_tiles`: with Gluon's own barriers and loads, or with those of `cluster.py`.
 
 wgmma's first operand is a strip of 64 rows of A, or with swapped operands of 64 columns of B. Its
-second is a part of the other operand's slab, which is cut into powers of two. So there is a kind of
-slab for each part, and a last kind for the strips.
+second is the other operand's whole slab. Those are the two kinds of slab.
 """
 
 from triton.experimental import gluon
@@ -16,14 +15,13 @@ from .cluster import rank_in_cluster
 
 FULL, EMPTY, REDUCED = map(gl.constexpr, range(3))
 """The kinds of mbarrier. Each slot has one of the first two."""
+WHOLE, STRIPS = map(gl.constexpr, range(2))
 
 
 @gluon.jit
 def new_ring(dtype: gl.constexpr, C: gl.constexpr) -> gl.tuple:
     """The slabs of each kind, and the mbarriers."""
-    slabs: gl.tuple = ()
-    for kind in gl.static_range(len(C.SIDES)):
-        slabs += (_new_slabs(dtype, kind, C),)
+    slabs = _new_slabs(dtype, WHOLE, C), _new_slabs(dtype, STRIPS, C)
     if not C.IN_PTX:
         full = gluon_pipeline.new_barriers(C.STAGES, 1)
         barriers = full, gluon_pipeline.new_barriers(C.STAGES, C.GROUPS)
@@ -38,24 +36,20 @@ def _new_slabs(
 ) -> gl.shared_memory_descriptor:
     COUNT: gl.constexpr = C.COUNTS[KIND]
     SIDE: gl.constexpr = C.SIDES[KIND]
-    SHAPE: gl.constexpr = [COUNT, SIDE, C.BK] if _is_k_major(KIND, C) else [COUNT, C.BK, SIDE]
+    K_LAST: gl.constexpr = is_k_major(KIND, C) or SIDE < 64  # as only PTX reads those otherwise
+    SHAPE: gl.constexpr = [COUNT, SIDE, C.BK] if K_LAST else [COUNT, C.BK, SIDE]
     return gl.allocate_shared_memory(
         dtype, SHAPE, gl.NVMMASharedLayout(128, dtype.primitive_bitwidth)
     )
 
 
 @gluon.constexpr_function
-def _is_strips(kind: int, C: gl.constexpr) -> bool:
-    return bool(kind == len(C.SIDES.value) - 1)
-
-
-@gluon.constexpr_function
 def _is_of_b(kind: int, C: gl.constexpr) -> bool:
-    return bool(_is_strips(kind, C) == C.SWAPPED.value)
+    return bool(kind) == bool(C.SWAPPED.value)
 
 
 @gluon.constexpr_function
-def _is_k_major(kind: int, C: gl.constexpr) -> bool:
+def is_k_major(kind: int, C: gl.constexpr) -> bool:
     return bool(C.B_TRANSPOSED.value if _is_of_b(kind, C) else not C.A_TRANSPOSED.value)
 
 
@@ -63,6 +57,11 @@ def _is_k_major(kind: int, C: gl.constexpr) -> bool:
 def start_of_slabs() -> gl.tensor:
     """`C.OFFSETS` count from this address."""
     return cluster.ptx("mov.u32 $0, global_smem;", (), True)
+
+
+@gluon.jit
+def slab_address(KIND: gl.constexpr, slot: gl.tensor, C: gl.constexpr) -> gl.tensor:
+    return start_of_slabs() + C.OFFSETS[KIND] + slot * C.SLOT_BYTES[KIND]
 
 
 @gluon.jit
@@ -114,17 +113,17 @@ def strip_at(
     ring: gl.tuple, slot: gl.tensor, strip: gl.constexpr, C: gl.constexpr
 ) -> gl.shared_memory_descriptor:
     """As wgmma takes it: 64×BK."""
-    KIND: gl.constexpr = len(C.SIDES) - 1
-    slab = ring[0][KIND].index(slot * C.ALL_STRIPS + strip)
-    return gluon_pipeline.transposed_if(slab, not _is_k_major(KIND, C))
+    slab = ring[0][STRIPS].index(slot * C.ALL_STRIPS + strip)
+    return gluon_pipeline.transposed_if(slab, not is_k_major(STRIPS, C))
 
 
 @gluon.jit
-def part_at(
-    ring: gl.tuple, slot: gl.tensor, part: gl.constexpr, C: gl.constexpr
+def piece_at(
+    ring: gl.tuple, slot: gl.tensor, piece: gl.constexpr, C: gl.constexpr
 ) -> gl.shared_memory_descriptor:
-    """Likewise: BK × its side."""
-    return gluon_pipeline.transposed_if(ring[0][part].index(slot), _is_k_major(part, C))
+    """Likewise: BK × its length. Gluon can see a slab only in pieces that are powers of two."""
+    slab = ring[0][WHOLE].index(slot * C.PIECES + piece)
+    return gluon_pipeline.transposed_if(slab, is_k_major(WHOLE, C))
 
 
 @gluon.jit
@@ -132,37 +131,36 @@ def load_slab(
     ring: gl.tuple,
     KIND: gl.constexpr,
     slot: gl.tensor,
-    index: gl.tensor,
+    NTH: gl.constexpr,
     x: tma.tensor_descriptor,
     MAP: gl.constexpr,
     corner: gl.tuple,
     MAY_SHARE: gl.constexpr,
     C: gl.constexpr,
 ) -> None:
-    """Into the slab of that kind and index. `corner` is its first row or column, and its first k.
+    """The slot's nth of that kind. `corner` is its first row or column, and its first k.
     Blocks that share it each load some rows of every box, and the TMA delivers them to all.
     """
-    K_MAJOR: gl.constexpr = _is_k_major(KIND, C)
-    ROOM: gl.constexpr = C.SIDES[KIND] if K_MAJOR else C.BK
-    IS_LOW: gl.constexpr = K_MAJOR and not _is_of_b(KIND, C) and C.BM < ROOM
-    ROWS: gl.constexpr = C.BM if IS_LOW else ROOM  # wgmma reads on, for results that are not stored
+    K_MAJOR: gl.constexpr = is_k_major(KIND, C)
+    SIDE: gl.constexpr = C.LOADED[KIND]
     row, col = corner if K_MAJOR else (corner[1], corner[0])
     landed = barrier_at(ring, FULL, slot, C)
     if not C.IN_PTX:
-        slab = ring[0][KIND].index(index)
-        tma_load(x, (row, col), landed, slab.slice(0, ROWS) if IS_LOW else slab)
+        slab = ring[0][KIND].index(slot * (C.ALL_STRIPS if KIND == STRIPS else 1) + NTH)
+        tma_load(x, (row, col), landed, slab.slice(0, SIDE) if C.SIDES[KIND] > SIDE else slab)
     else:
         SHARERS: gl.constexpr = 1 if not MAY_SHARE else C.DOWN if _is_of_b(KIND, C) else C.CLUSTER_N
         STRIDE: gl.constexpr = 1 if _is_of_b(KIND, C) else C.DOWN
         FROM_ZERO: gl.constexpr = ((1 << SHARERS * STRIDE) - 1) // ((1 << STRIDE) - 1)
-        BOXES: gl.constexpr = C.SIDES[KIND] * C.BK // ROOM // x.block_shape[1]
+        ROWS: gl.constexpr = SIDE if K_MAJOR else C.BK
+        BOXES: gl.constexpr = SIDE * C.BK // ROWS // x.block_shape[1]
+        ROOM: gl.constexpr = max(ROWS, 64) if K_MAJOR and KIND == STRIPS else ROWS
+        EACH: gl.constexpr = ROWS // SHARERS
         ONCE: gl.constexpr = C.READS_B_ONCE and _is_of_b(KIND, C)
         sharer = rank_in_cluster(C) // STRIDE % SHARERS
         ranks = FROM_ZERO << (rank_in_cluster(C) - sharer * STRIDE) if SHARERS > 1 else None
-        down = sharer * x.block_shape[0]
-        first = start_of_slabs() + C.OFFSETS[KIND] + 128 * down
-        if down < ROWS:  # a box has at least 8
-            for box in gl.static_range(BOXES):
-                to = first + 128 * ROOM * (index * BOXES + box)
-                at = row + down, col + box * x.block_shape[1]
-                cluster.load_box(MAP, at, landed, to, ranks, ONCE)
+        first = slab_address(KIND, slot, C) + 128 * (NTH * BOXES * ROOM + sharer * EACH)
+        for box in gl.static_range(BOXES):
+            for down in gl.static_range(0, EACH, EACH if EACH <= 256 else EACH // 2):
+                at = row + sharer * EACH + down, col + box * x.block_shape[1]
+                cluster.load_box(MAP, at, landed, first + 128 * (box * ROOM + down), ranks, ONCE)

@@ -15,11 +15,11 @@ from ..core.select import warp_tiles
 from ..core.select.model import Candidates
 from ..core.select.warp_cost import Loop
 from ..core.select.warp_model import WarpModel
-from ..gemm.s20_split_k import own_split, partial_sums, reduction
+from ..gemm.s20_split_k import own_split, partial_sums
 from ..include.matrix import Matrix, load_at, store_tile
 from ..runtime import TritonCall, call, triton_kernel
 from .epilogue import Epilogue, finish, fused_matrices
-from .split_k import add_partials
+from .split_k import reduction
 
 
 @triton.jit
@@ -99,7 +99,7 @@ def fitted_calls(function: Any, plan: Plan, **constants: int) -> list[TritonCall
         return [call(function, plan, a, b, c, None, ALIGNED_OUTPUT=int(aligned), **known)]
     return [
         call(function, plan, a, b, Matrix.of(problem.c), *plan.workspace, **known),
-        reduction(add_partials, plan, c, ALIGNED_OUTPUT=aligned),
+        reduction(plan),
     ]
 
 

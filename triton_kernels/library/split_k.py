@@ -1,4 +1,4 @@
-"""16-bit or TF32 on Hopper, with few tiles: split-K through a workspace, with PDL.
+"""16-bit or TF32 on Hopper, where Gluon fails: split-K through a workspace, with PDL.
 
 The reduction applies the epilogue. With swapped operands and a single split, there is none.
 """
@@ -6,10 +6,11 @@ The reduction applies the epilogue. With swapped operands and a single split, th
 import triton
 import triton.language as tl
 
-from ..core.plan import Plan, needs, schedules
+from ..core.plan import Config, Plan, needs, schedules
+from ..core.problem import ceil_div
 from ..core.select.candidates import plain_split_k, swapped_split_k
 from ..core.select.model import CostModel
-from ..gemm.s20_split_k import add_splits, own_piece, own_split, partial_sums, reduction
+from ..gemm.s20_split_k import add_splits, own_split, partial_sums
 from ..include.dependent_launch import await_earlier_kernels
 from ..include.matrix import Matrix, store_tile
 from ..include.tma import depth, load_slab, slab_descriptors
@@ -60,21 +61,31 @@ def add_partials(
     ALIGNED_OUTPUT: tl.constexpr,
     DEPENDENT_LAUNCH: tl.constexpr,
 ) -> None:
-    row, cols = own_piece(c, BN)
+    """A thread adds four neighbours."""
+    fours, in_a_row = tl.program_id(0) * BN + tl.arange(0, BN)[:, None], tl.cdiv(c.cols, 4)
+    row, cols = fours // in_a_row, fours % in_a_row * 4 + tl.arange(0, 4)[None, :]
     await_earlier_kernels(DEPENDENT_LAUNCH)
     finish(c, row, cols, add_splits(partials, c, row, cols, splits), ALIGNED_OUTPUT)
 
 
-def _calls(plan: Plan) -> list[TritonCall]:
-    c, swapped = Epilogue.of(plan), plan.config.swapped
-    aligned = swapped and plan.problem.c.is_whole_vectors
-    arguments = c if swapped else Matrix.of(plan.problem.c), *(plan.workspace or [None])
-    multiply = call(gemm_split_k, plan, *slab_descriptors(plan), *arguments, ALIGNED_OUTPUT=aligned)
-    return (
-        [multiply, reduction(add_partials, plan, c, ALIGNED_OUTPUT=aligned)]
-        if plan.workspace
-        else [multiply]
+def reduction(plan: Plan) -> TritonCall:
+    """The second kernel of any split-K through a workspace."""
+    (partials,), aligned = plan.workspace, plan.problem.c.is_whole_vectors
+    config = Config(bm=1, bn=128, warps=4, dependent_launch=plan.config.dependent_launch)
+    arguments = partials, Epilogue.of(plan), plan.config.splits
+    blocks = ceil_div(plan.problem.m * partials.cols // 4, config.bn)
+    return call(
+        add_partials, plan, *arguments, blocks=blocks, ALIGNED_OUTPUT=aligned, **config.constants()
     )
+
+
+def _calls(plan: Plan) -> list[TritonCall]:
+    c, slabs = plan.problem.c, slab_descriptors(plan)
+    if not plan.workspace:
+        fused, aligned = Epilogue.of(plan), c.is_whole_vectors
+        return [call(gemm_split_k, plan, *slabs, fused, None, ALIGNED_OUTPUT=aligned)]
+    multiply = call(gemm_split_k, plan, *slabs, Matrix.of(c), *plan.workspace, ALIGNED_OUTPUT=False)
+    return [multiply, reduction(plan)]
 
 
 _NEEDS = needs.fusing(needs.TMA_ANY_LAYOUT)

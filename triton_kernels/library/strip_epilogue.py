@@ -12,14 +12,15 @@ from triton.experimental.gluon.language.nvidia.hopper import tma
 from ..compat import tma_store
 from ..include.chunks import ready_to_store
 from ..include.gluon_pipeline import advance, wgmma_layout
-from ..include.matrix import store_at
+from ..include.matrix import Matrix, store_at
 from .activations import activate
+from .cluster import ptx
 from .epilogue import Epilogue, bias_at, combine, laid_out_like
 
 
 @gluon.jit
 def place_of(
-    c: Epilogue, corner: gl.tuple, strip: gl.constexpr, LENGTH: gl.constexpr, C: gl.constexpr
+    c: Epilogue, corner: gl.tuple, strip: gl.tensor, LENGTH: gl.constexpr, C: gl.constexpr
 ) -> gl.tuple:
     """All that `finish_chunk` needs to know of that strip of the tile. The bias is read early, into
     few registers.
@@ -37,7 +38,7 @@ def place_of(
         if c.bias is not None:
             lanes = gl.arange(0, 32, gl.BlockedLayout([1], [32], [4], [0]))
             for start in gl.static_range(0, LENGTH, C.CHUNK):
-                biases += (bias_at(c, left + start + lanes),)
+                biases += (bias_at(c, left + min(start, LENGTH - C.CHUNK) + lanes),)
     return top, left, biases
 
 
@@ -54,19 +55,24 @@ def finish_chunk(
     """Of the product's accumulators, or of the gate's and `up`'s. `turn` is the buffer to use.
     Returns the next.
     """
-    maps, buffers = stores
+    result, maps, buffers = stores
     top, left, biases = place
+    if maps[0] is None or c.residual is not None or c.up is not None:
+        top = ptx(
+            "mov.b32 $0, $1;", (top,)
+        )  # or all addresses would be worked out ahead, and spill
     acc = accs[0]
     LAYOUT: gl.constexpr = acc.type.layout
+    START: gl.constexpr = min(CHUNK * C.CHUNK, C.LENGTH - C.CHUNK)  # the last may overlap
     across = gl.arange(0, 64, gl.SliceLayout(1, LAYOUT))[:, None]
     along = gl.arange(0, acc.shape[1], gl.SliceLayout(0, LAYOUT))
     if C.SWAPPED:
-        top += CHUNK * C.CHUNK
+        top += START
         rows, cols = top + along[None, :], left + across
         if c.bias is not None:
             acc += gl.convert_layout(biases[0], gl.SliceLayout(1, LAYOUT))[:, None]
     else:
-        left += CHUNK * C.CHUNK
+        left += START
         rows, cols = top + across, left + along[None, :]
         if c.bias is not None:
             acc += _from_lanes(biases[CHUNK], along)[None, :]
@@ -80,7 +86,7 @@ def finish_chunk(
         acc *= accs[1]
     else:
         acc = combine(c, rows, cols, acc)
-    return _store(c, c.data, maps[0], where, turn, acc, C)
+    return _store(c, result, maps[0], where, turn, acc, C)
 
 
 @gluon.jit
@@ -102,11 +108,13 @@ def _store(
     buffers, top, left = where
     if tensor_map is None:
         dtype: gl.constexpr = data.dtype.element_ty
+        to = laid_out_like(c, data, C.ALIGNED_OUTPUT)
         if C.SWAPPED:
             rows, cols, values = ready_to_store(acc, top, left, dtype, C.ALIGNED_OUTPUT)
         else:
-            rows, cols, values = _in_vectors(acc.to(dtype), top, left)
-        store_at(laid_out_like(c, data, C.ALIGNED_OUTPUT), rows, cols, values)
+            rows, cols, values = _in_vectors(acc.to(dtype), top)
+            to = _from_column(to, left)
+        store_at(to, rows, cols, values)
     else:
         BUFFERS: gl.constexpr = buffers.shape[0]
         tma.store_wait(BUFFERS - 1)
@@ -119,12 +127,18 @@ def _store(
 
 
 @gluon.jit
-def _in_vectors(values: gl.tensor, top: gl.tensor, left: gl.tensor) -> gl.tuple:
+def _from_column(x: Matrix, left: gl.tensor) -> Matrix:
+    """A thread's addresses in a row of it differ by constants, and so take no registers."""
+    return Matrix(x.data + left, x.rows, x.cols - left, x.row_stride, x.col_stride)
+
+
+@gluon.jit
+def _in_vectors(values: gl.tensor, top: gl.tensor) -> gl.tuple:
     """As `ready_to_store`, for a chunk that is not swapped."""
     LANES: gl.constexpr = values.shape[1] // 8
     if values.dtype != gl.float32:
         LAYOUT: gl.constexpr = gl.BlockedLayout([1, 8], [32 // LANES, LANES], [4, 1], [1, 0])
         values = gl.convert_layout(values, LAYOUT)
     rows = top + gl.arange(0, 64, gl.SliceLayout(1, values.type.layout))
-    cols = left + gl.arange(0, values.shape[1], gl.SliceLayout(0, values.type.layout))
+    cols = gl.arange(0, values.shape[1], gl.SliceLayout(0, values.type.layout))
     return rows[:, None], cols[None, :], values

@@ -6,3 +6,9 @@ template <int THREADS>
 __device__ void named_barrier(int id) {
   asm volatile("bar.sync %0, %1;" ::"r"(id), "n"(THREADS) : "memory");
 }
+
+// Counts toward that barrier, but does not wait.
+template <int THREADS>
+__device__ void arrive_at_named_barrier(int id) {
+  asm volatile("bar.arrive %0, %1;" ::"r"(id), "n"(THREADS) : "memory");
+}

@@ -1,12 +1,13 @@
 """How both back ends' kernels go about an epilogue, and its gradient."""
 
-import math
 from dataclasses import replace
 
 from ..problem import LINE, EpilogueGradient, Problem, ceil_div
 from .config import Config
 from .plan import Plan
 
+CHUNK = 32
+"""An epilogue takes a strip in chunks of this length."""
 TALLEST_BOX = 256
 """The most rows that the TMA moves at once."""
 
@@ -35,16 +36,36 @@ def buffers_of(config: Config) -> int:
     return 4 if config.defers_stores and has_room else 2
 
 
+def lead_of(plan: Plan) -> int:
+    """The last steps of a tile that the first of two warpgroups takes before the second does.
+    Its epilogue then overlaps the other's multiplying. A lead takes slots that hide the loads.
+    """
+    config, in_registers = plan.config, plan.problem.itemsize == 4 and not plan.problem.b.transposed
+    if config.warps != 8 or config.accumulators < 64 or config.splits > 1 or in_registers:
+        return 0
+    return 1 if config.defers_stores else min(3, config.stages - 1)
+
+
+def chunk_length(config: Config) -> int:
+    """In Triton: the largest power of two that fits."""
+    return min(CHUNK, 1 << config.strip_length.bit_length() - 1)
+
+
 def received_bytes(config: Config) -> int:
     """Of Triton's `fitted_split_k`: the most partial sums that a block gets. They go by chunks."""
-    length = config.strip_length
-    in_turn = config.splits * math.gcd(length, 32)
-    return ceil_div(length, in_turn) * in_turn * 16 * config.warps * 4
+    length = chunk_length(config)
+    chunks = ceil_div(config.across_strips, 64) * ceil_div(config.strip_length, length)
+    return ceil_div(chunks, config.splits) * config.splits * 64 * length * 4
 
 
 def streams_b(problem: Problem) -> bool:
     """Few tiles read each of its lines, and soon after it the next."""
     return problem.m <= 256 and (problem.b.transposed or problem.b.alignment == LINE)
+
+
+def reads_b_once(plan: Plan) -> bool:
+    """B may then leave the L2 first: no other block wants its lines, and C has few."""
+    return plan.problem.m <= plan.config.bm <= 64 and streams_b(plan.problem)
 
 
 def passes_of(plan: Plan) -> list[Plan]:

@@ -42,9 +42,19 @@ def persistent(problem: Problem, config: Config, device: Device) -> Schedule:
 
 def in_strips(problem: Problem, config: Config, device: Device) -> Schedule:
     """Of `fitted_tiles`: persistent, unless a cluster splits K."""
+    _require_whole_strips(problem, config)
+    return (data_parallel if config.splits > 1 else persistent)(problem, config, device)
+
+
+def split_strips(problem: Problem, config: Config, device: Device) -> Schedule:
+    """Of its tiles, with split-K through a workspace."""
+    _require_whole_strips(problem, config)
+    return split_k(problem, config, device)
+
+
+def _require_whole_strips(problem: Problem, config: Config) -> None:
     if not config.swapped and config.bm % 64 and config.bm < problem.m:
         raise ValueError("needs a multiple of 64 for bm, unless it is swapped or has all rows")
-    return (data_parallel if config.splits > 1 else persistent)(problem, config, device)
 
 
 def on_every_sm(problem: Problem, config: Config, device: Device) -> Schedule:

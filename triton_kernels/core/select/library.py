@@ -24,6 +24,8 @@ class Route(NamedTuple):
     kernel: Kernel
     precisions: tuple[str, ...] = ("ieee", "split")
     suits: Callable[[Problem], bool] = lambda problem: True
+    is_fallback: bool = False
+    """It is weighed only against other fallbacks, if no route before those can serve."""
 
     def serves(self, problem: Problem, precision: str) -> bool:
         return (
@@ -42,15 +44,27 @@ def split_precision_route(kernel: Kernel) -> Route:
     return Route(kernel, ("split",), lambda x: min(x.m, x.n) >= 32 and x.k >= 512)
 
 
-def tf32_route(kernel: Kernel) -> Route:
+def split_k_route(kernel: Kernel) -> Route:
+    """With a larger result or a shorter K it never wins, and pricing it would only take time."""
+
+    def suits(problem: Problem) -> bool:
+        m, n, _ = rounded_sizes(problem)
+        return m * n <= 3 << 20 and problem.k >= 512
+
+    return Route(kernel, suits=suits)
+
+
+def tf32_route(route: Route) -> Route:
     """Of a 16-bit kernel for Hopper, compiled for fp32. The TMA rounds as it loads."""
-    swaps = kernel.name != "split_k"
+    kernel, swaps = route.kernel, route.kernel.name not in ("split_k", "workspace_split_k")
 
     def suits(x: Problem) -> bool:
-        return x.k >= 8 and (swaps or x.b.transposed) and (not x.a.transposed or x.n >= 256)
+        is_taken = x.k >= 8 and (swaps or x.b.transposed) and (not x.a.transposed or x.n >= 256)
+        return is_taken and route.suits(x)
 
     needs = replace(fusing(TMA_TF32), takes_row_major_b=swaps)
-    return Route(replace(kernel, name=f"tf32_{kernel.name}", needs=needs), ("tf32",), suits)
+    in_tf32 = replace(kernel, name=f"tf32_{kernel.name}", needs=needs)
+    return route._replace(kernel=in_tf32, precisions=("tf32",), suits=suits)
 
 
 def gated_route(kernel: Kernel, candidates: Candidates) -> Route:
@@ -114,7 +128,7 @@ class Library:
     quantize: Kernel
     activations: Mapping[str, Activation]
     """Those that the kernels know."""
-    _warned_of: set[str] = field(default_factory=set, repr=False, compare=False)
+    _warned_of: set[object] = field(default_factory=set, repr=False, compare=False)
     _fastest: dict[object, _Prediction] = field(
         default_factory=dict, init=False, repr=False, compare=False
     )
@@ -132,11 +146,11 @@ class Library:
             slower = others.choose(problem, device, precision, will_run=will_run)
         except ValueError as error:
             raise ValueError(f"{fault}; {error}") from None
-        if plan.kernel.name not in self._warned_of:
+        if plan.kernel.source not in self._warned_of:
             warnings.warn(
                 f"{fault}. Falling back on a slower kernel.", RuntimeWarning, stacklevel=2
             )
-            self._warned_of.add(plan.kernel.name)
+            self._warned_of.add(plan.kernel.source)
         return replace(slower, fallback="; ".join(filter(None, (fault, slower.fallback))))
 
     def aligned_copy(self, x: Operand, copy: Operand, device: Device) -> Plan | None:
@@ -180,13 +194,14 @@ class Library:
 
     def _search(self, problem: Problem, device: Device, precision: str) -> _Prediction:
         refusal = "no kernel takes these inputs"
-        fastest = None
-        for kernel in (route.kernel for route in self.routes if route.serves(problem, precision)):
+        fastest, rivals = None, None
+        for route in (route for route in self.routes if route.serves(problem, precision)):
+            kernel, kind = route.kernel, (type(route.kernel.choose_config), route.is_fallback)
             try:
-                if fastest and type(kernel.choose_config) is not type(fastest.kernel.choose_config):
+                if fastest and kind != rivals:
                     continue
                 if isinstance(model := kernel.choose_config, CostModel):
-                    fastest = _faster(fastest, kernel, model, problem, device)
+                    fastest, rivals = _faster(fastest, kernel, model, problem, device), kind
                 else:
                     self.plan(kernel, problem, device)
                     return _Prediction(0, kernel, None)

@@ -27,8 +27,8 @@ class CostModel:
     """Of its prices."""
     candidates: Candidates
     splits_in_cluster: bool = False
-    in_parts: bool = False
-    """Its strips are cut into powers of two."""
+    whole_strips: bool = False
+    """Its ring has room for those, even if a tile is lower."""
     own_prices: Any = None
     """In place of the GPU's, to try them out."""
 
@@ -92,15 +92,16 @@ class CostModel:
         return self.own_prices or prices_for(device.name).by_kernel[self.name]
 
     def work(self, problem: Problem, config: Config, device: Device) -> Work:
-        return work_of(problem, config, device, self.splits_in_cluster, self.in_parts)
+        return work_of(problem, config, device, self.splits_in_cluster, self.whole_strips)
 
 
 def rounded_sizes(problem: Problem) -> tuple[int, int, int]:
-    """So that close sizes share a search. Heights are multiples of 16. With A transposed, as for a
-    weight's gradient, it is K that counts the tokens.
+    """So that close sizes share a search. Heights are 8, or multiples of 16. With A transposed, as
+    for a weight's gradient, it is K that counts the tokens.
     """
     step = LINE // problem.itemsize if problem.a.transposed else 1
-    return 16 * ceil_div(problem.m, 16), problem.n, step * ceil_div(problem.k, step)
+    m = 8 if problem.m <= 8 else 16 * ceil_div(problem.m, 16)
+    return m, problem.n, step * ceil_div(problem.k, step)
 
 
 def essentials_of(problem: Problem, exact_below: int = 0) -> Problem:

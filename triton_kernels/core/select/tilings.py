@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from ..plan.epilogues import CHUNK
 from ..problem import LINE, Device, Problem, ceil_div
 
 _CYCLES_PER_ROW = {16: 5.1, 32: 3.1, 64: 2.6, LINE: 2.1}
@@ -17,8 +18,9 @@ _RESULTS_PER_CYCLE = 32
 _CYCLES_PER_SECOND = 1.7e9
 _ONE_WGMMA = {64: 256, 128: 256, 192: 192}
 """As `Shapes.longest`, with one for each warpgroup."""
-_CHUNK = 32
 _MARGIN, _KEPT = 1.25, 8
+_STEPS_FOR_A_WORKSPACE = 6
+"""A split with fewer does not repay its partial sums."""
 _FULL_WAVES = 0.95
 STEADY_RUN = 512 << 20
 """Bytes of slabs over all blocks, from which on their traffic outweighs starting and ending."""
@@ -34,13 +36,15 @@ class Shapes(NamedTuple):
     clusters: Sequence[tuple[int, int]]
     swaps: Sequence[bool] = (True,)
     splits: Sequence[int] = (1,)
-    """Of K, within a cluster."""
-    in_parts: bool = False
-    """Its tensors have powers of two for sizes."""
+    """Of K."""
+    has_workspace: bool = False
+    """The splits meet there, and not in a cluster."""
+    in_gluon: bool = False
+    in_ptx: bool = True
+    """Otherwise a box's height is a power of two."""
 
 
 class Tiling(NamedTuple):
-    cycles: float
     bm: int
     bn: int
     cluster_m: int
@@ -66,7 +70,7 @@ def tilings_of(problem: Problem, device: Device, shapes: Shapes) -> list[Tiling]
         if tiling[0] > _MARGIN * ranked[0][0]:
             break
         if len(alike := kept[tiling[3] * tiling[4]]) < _KEPT:
-            alike.append(Tiling(*tiling))
+            alike.append(Tiling(*tiling[1:]))
     return [tiling for alike in kept.values() for tiling in alike]
 
 
@@ -88,13 +92,13 @@ def _steady_tilings(problem: Problem, device: Device, shapes: Shapes) -> list[Ti
         and shapes.longest[128] >= 256
         and (1, 2) in shapes.clusters
     ):
-        return [Tiling(0, 256, 128, 1, 2, 1, True, rows, tiles, waves)]
+        return [Tiling(256, 128, 1, 2, 1, True, rows, tiles, waves)]
     return []
 
 
 def _all_tilings(problem: Problem, device: Device, shapes: Shapes) -> Iterator[tuple[Any, ...]]:
     """For each kind of tile and cluster, the shortest strips that fit in the fewest waves, and in
-    the next few. They have the fields of a `Tiling`.
+    the next few. They have their cycles, and then the fields of a `Tiling`.
     """
     m, n, batch, steps = (
         problem.m,
@@ -103,12 +107,11 @@ def _all_tilings(problem: Problem, device: Device, shapes: Shapes) -> Iterator[t
         ceil_div(problem.k * problem.itemsize, LINE),
     )
     clusters = _clusters(problem, device, shapes, steps)
-    cycles_of = _rough_count(problem, device, shapes.in_parts)
+    cycles_of = _rough_count(problem, device, shapes.has_workspace)
     for swapped, across, lengths in _kinds(problem, shapes):
         along_c, across_c = (m, n) if swapped else (n, m)
         side = across if swapped or m > across else _lowest(problem, shapes, across)
-        # Past a low tile's rows, wgmma reads on into the slab of B.
-        lengths, needed = lengths[bisect_left(lengths, across - side) :], -(-across_c // across)
+        needed = -(-across_c // across)
         for down, right, splits, sms in clusters:
             in_line, abreast = (down, right) if swapped else (right, down)
             lines = -(-needed // abreast) * abreast
@@ -142,15 +145,17 @@ def _clusters(
 ) -> list[tuple[int, int, int, int]]:
     """Each with its splits of K, and the SMs that it can use."""
     largest = 4 if problem.a.alignment == problem.b.alignment == LINE else 8
+    most_splits = max(steps // _STEPS_FOR_A_WORKSPACE if shapes.has_workspace else steps, 2)
     return [
-        (down, right, splits, device.sms_for_clusters_of(down * right * splits))
+        (down, right, splits, device.sms_for_clusters_of(size))
         for down, right in shapes.clusters
         for splits in shapes.splits
-        if down * right <= largest and down * right * splits <= 8 and splits <= max(steps, 2)
+        for size in [down * right * (1 if shapes.has_workspace else splits)]
+        if down * right <= largest and size <= 8 and splits <= most_splits
     ]
 
 
-def _rough_count(problem: Problem, device: Device, in_parts: bool) -> Callable[..., float]:
+def _rough_count(problem: Problem, device: Device, has_workspace: bool) -> Callable[..., float]:
     m, n, k, size = problem.m, problem.n, problem.k, problem.itemsize
     per_a, per_b = (
         _CYCLES_PER_ROW.get(x.alignment, _CYCLES_PER_ROW[LINE]) for x in (problem.a, problem.b)
@@ -166,7 +171,7 @@ def _rough_count(problem: Problem, device: Device, in_parts: bool) -> Callable[.
         bm: int, bn: int, down: int, right: int, splits: int, swapped: bool, across: int, waves: int
     ) -> float:
         length, area = bm if swapped else bn, bm * bn
-        reads = across * (length / 64 + (length.bit_count() if in_parts else 1))
+        reads = across * (length / 64 + 1)
         loading = (bm if bm < m else m) / right * per_a + bn / down * per_b
         multiplying = max(across * length / _RESULTS_PER_CYCLE, 1.1 * reads) + 0.05 * reads
         step = max(multiplying, loading, 1.8 * (bm + bn)) + 0.1 * min(multiplying, loading)
@@ -174,29 +179,31 @@ def _rough_count(problem: Problem, device: Device, in_parts: bool) -> Callable[.
         storing = area / (50 if is_deferred else 10 if splits > 1 else 25)
         loops = waves * (steps / splits * step + 300 + storing * (1 if swapped else narrow_stores))
         total: float = (loops**3 + in_dram) ** (1 / 3)
-        return total + 2500 + 60 * down * right * splits
+        return total + 2500 + 60 * down * right * (1 if has_workspace else splits)
 
     return cycles
 
 
 def _kinds(problem: Problem, shapes: Shapes) -> Iterator[tuple[bool, int, Sequence[int]]]:
     """Whether it is swapped, its side across the strips, and their possible lengths."""
-    a, b, c, reads_more = problem.a, problem.b, problem.c, problem.epilogue.residual is not None
-    is_plain = c.dtype.itemsize == 2 and c.is_whole_vectors and not reads_more
-    is_short_of_registers = reads_more or (problem.itemsize == 4 and not b.transposed)
-    for swapped in shapes.swaps if is_plain else (True,):  # only that epilogue is quick for all
+    a, b, c = problem.a, problem.b, problem.c
+    # Any other epilogue is quick only in a swapped tile, and needs registers that the largest lack.
+    is_plain = shapes.has_workspace or (
+        c.dtype.itemsize == 2 and c.is_whole_vectors and not problem.epilogue.residual
+    )
+    for swapped in shapes.swaps if is_plain else (True,):
         lengths, may_round_up = (
             shapes.lengths,
-            not swapped and not shapes.in_parts and problem.m > 256,
+            not swapped and problem.m > 256,
         )
         if a.transposed if swapped else not b.transposed:  # its slab is in boxes of 64
             lengths = [
                 x for x in lengths if x % 64 == 0 or (may_round_up and x > 128 and x % 16 == 0)
             ]
         elif not swapped:
-            lengths = lengths[bisect_left(lengths, _CHUNK) :]
+            lengths = lengths[bisect_left(lengths, CHUNK if problem.m > 16 else 16) :]
         for across, longest in shapes.longest.items():
-            if is_short_of_registers:
+            if not is_plain:
                 longest = _ONE_WGMMA.get(across, 0)
             is_needed = across < (problem.n if swapped else problem.m) + 64
             if longest and (is_needed or across == min(shapes.longest)):
@@ -208,6 +215,6 @@ def _lowest(problem: Problem, shapes: Shapes, height: int) -> int:
     m = problem.m
     if problem.a.transposed or m <= height - 64:
         return height
-    if shapes.in_parts:
+    if not shapes.in_ptx:
         return height if m > 32 else 16 * ceil_div(m, 16)
     return 8 * ceil_div(m, 8)

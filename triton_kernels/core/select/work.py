@@ -79,6 +79,7 @@ class Work(NamedTuple):
     is_crowded: float
     """Its clusters fit only by putting two blocks on some SMs."""
     has_two_parts: float
+    """A strip is too long for one wgmma."""
     has_three_warpgroups: float
     lacks_pdl: float
     holds_back: float
@@ -99,20 +100,21 @@ def work_of(
     config: Config,
     device: Device,
     splits_in_cluster: bool,
-    in_parts: bool = False,
+    whole_strips: bool = False,
 ) -> Work:
     m, n, k, bm, bn, bk = problem.m, problem.n, problem.k, config.bm, config.bn, config.bk
     (down, across), splits = config.grid(problem), config.splits
     a, b, batch, size = problem.a, problem.b, problem.c.batch, problem.itemsize
     blocks = batch * down * across * splits
     cluster = config.cluster * (splits if splits_in_cluster else 1)
-    takes_whole_sm = config.pipeline_bytes(size) > device.shared_bytes // 2
+    takes_whole_sm = ring_bytes(config, size, whole_strips) > device.shared_bytes // 2
     sms = device.sms_for_clusters_of(cluster)
     is_crowded = not takes_whole_sm and sms < blocks <= device.sm_count
     waves = 1 if is_crowded else ceil_div(blocks, sms)
     busy = blocks / waves / device.sm_count
 
     length, strips = config.strip_length, ceil_div(config.across_strips, 64)
+    parts = ceil_div(length, 256 if config.warps <= 8 else 192)
     rows, cols, a_alignment, b_alignment = min(m, bm), min(n, bn), a.alignment, b.alignment
     c_size = problem.c.dtype.itemsize
     c_alignment, width = math.gcd(n * c_size, bn * c_size, LINE), bn
@@ -158,7 +160,7 @@ def work_of(
         stranded=(waves > 1) * (1 - busy),
         stages=config.stages,
         mma=64 * strips * length * bk * size / 128 / TILE_AREA,
-        operand_reads=strips * (64 * (length.bit_count() if in_parts else 1) + length) * per_row,
+        operand_reads=strips * (64 * parts + length) * per_row,
         slab=(bm + width) * per_row,
         loaded_a=of_a,
         loaded_b=of_b,
@@ -174,7 +176,7 @@ def work_of(
         * size
         / LINE,
         accumulators=bm * bn / TILE_AREA,
-        exposed=bm * bn / TILE_AREA * (1 - _deferred(config, in_parts)),
+        exposed=bm * bn / TILE_AREA * (1 - _deferred(config)),
         stored=rows * min(n, bn) / TILE_AREA,
         read_us=batch * (m + n) * k * size * us_per_byte,
         reread_us=reread_rows * k * size * us_per_byte,
@@ -193,7 +195,7 @@ def work_of(
         cluster=cluster - 1,
         shares_its_sm=not takes_whole_sm,
         is_crowded=is_crowded,
-        has_two_parts=in_parts and length.bit_count() > 1,
+        has_two_parts=parts > 1,
         has_three_warpgroups=config.warps == 12,
         lacks_pdl=not config.dependent_launch,
         holds_back=config.trigger == AT_EXIT,
@@ -201,13 +203,18 @@ def work_of(
     )
 
 
-def _deferred(config: Config, in_parts: bool) -> float:
+def ring_bytes(config: Config, itemsize: int, whole_strips: bool) -> int:
+    """Gluon's ring has room for whole strips, even if a tile is lower."""
+    unused = -config.across_strips % 64 * whole_strips
+    return config.stages * (config.bm + config.bn + unused) * config.bk * itemsize
+
+
+def _deferred(config: Config) -> float:
     """The share of a tile's accumulators that fit in the registers a second time."""
     if not config.defers_stores:
         return 0
     spare = (192 if config.warps <= 8 else 120) - config.accumulators
-    most = 128 if not in_parts else 16 if config.strip_length % 32 else 64
-    return min(spare // 16 * 16, most, config.strip_length // 32 * 16) / config.accumulators
+    return min(spare // 16 * 16, config.strip_length // 32 * 16) / config.accumulators
 
 
 def copies_of(problem: Problem, pads: tuple[bool, ...], device: Device) -> Copies:
