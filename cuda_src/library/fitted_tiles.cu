@@ -19,7 +19,7 @@ using TileEpilogue = UnswappedEpilogueOf<BUFFERS>;
 // the addresses and an activation's values.
 constexpr bool LOADS = PRODUCTS == 1 && (HAS_UP || (HAS_RESIDUAL && !RESIDUAL_IN_RING));
 constexpr bool IS_LEAN = (!HAS_ACTIVATION || PRODUCTS == 2) && TileEpilogue::USES_TMA;
-constexpr int IN_USE = LOADS || !ALIGNED_OUTPUT ? 72 : IS_LEAN ? 40 : 56;
+constexpr int IN_USE = LOADS || (!ALIGNED_OUTPUT && HAS_ACTIVATION) ? 72 : IS_LEAN ? 40 : 56;
 constexpr int SPARE = CONSUMER_REGISTERS - ACCUMULATORS - IN_USE - B_IN_REGISTERS * BK;
 constexpr int ROOM = DEFERS_STORES && SPARE > 0 ? SPARE / (PRODUCTS * CHUNK_VALUES) : 0;
 constexpr int HELD = ROOM < STRIP_LENGTH / CHUNK_LENGTH ? ROOM : STRIP_LENGTH / CHUNK_LENGTH;

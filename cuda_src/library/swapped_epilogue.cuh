@@ -128,13 +128,25 @@ class SwappedEpilogueOf {
       if (sends && row >= rows) tma_store_nothing();
     } else {
       sync();  // this buffer is whole, and everyone has read the one before
-      const int thread = threadIdx.x % WARPGROUP_SIZE, first = thread / 64, col = thread % 64;
-      const int rows_inside = left + col < to.cols ? min(rows, to.rows - top) : 0;
-      short* place = reinterpret_cast<short*>(to.at(top + first, left + col));
+      store_rows(to, buffer, top, left, rows);
+    }
+  }
+
+  // A warp takes 8 whole rows, and so needs few addresses. All its loads go before the stores.
+  template <class T>
+  __device__ __forceinline__ void store_rows(const Matrix<T>& to, const Buffer& buffer, int top,
+                                             int left, int rows) const {
+    const int first = warp_ % 4 * 8, inside = min(rows, to.rows - top) - first, col = left + lane();
+    const short* from = &buffer.elements[first * 64];
+    short values[8][2];
 #pragma unroll
-      for (int row = 0; row < CHUNK_ROWS; row += 2, place += 2 * to.pitch) {
-        if (first + row < rows_inside) *place = buffer.elements[buffer.index(first + row, col)];
-      }
+    for (int i = 0; i < 16; ++i)
+      values[i / 2][i % 2] = from[Buffer::index(i / 2, lane() + i % 2 * 32)];
+    short* place = reinterpret_cast<short*>(to.at(top + first, col));
+#pragma unroll
+    for (int row = 0; row < 8; ++row, place += to.pitch) {
+      if (row < inside && col < to.cols) place[0] = values[row][0];
+      if (row < inside && col + 32 < to.cols) place[32] = values[row][1];
     }
   }
 

@@ -48,7 +48,8 @@ def _held_chunks(plan: Plan, spare_registers: int, loads: bool) -> int:
     config, epilogue, by_tma = plan.config, plan.problem.epilogue, _stores_by_tma(plan)
     in_use = 56 if epilogue.activation or not by_tma else 40
     room = (spare_registers - in_use) // (CHUNK // 2 * (len(plan.problem.inputs) - 1))
-    most = 1 if epilogue.preactivation or loads or not by_tma else 2 if epilogue.activation else 4
+    is_heavy = epilogue.preactivation or loads or (epilogue.activation and not by_tma)
+    most = 1 if is_heavy or plan.problem.c.dtype.itemsize == 4 else 2 if epilogue.activation else 4
     chunks, steps = config.strip_length // CHUNK, config.step_count(plan.problem)
     return max(0, min(room, most, chunks, steps)) if config.defers_stores else 0
 

@@ -109,11 +109,14 @@ def _store(
     if tensor_map is None:
         dtype: gl.constexpr = data.dtype.element_ty
         to = laid_out_like(c, data, C.ALIGNED_OUTPUT)
-        if C.SWAPPED:
+        if not C.SWAPPED:
+            rows, cols, values = _in_vectors(acc.to(dtype), top)
+            to = _from_corner(to, 0, left)
+        elif C.ALIGNED_OUTPUT or dtype == gl.float32:
             rows, cols, values = ready_to_store(acc, top, left, dtype, C.ALIGNED_OUTPUT)
         else:
-            rows, cols, values = _in_vectors(acc.to(dtype), top)
-            to = _from_column(to, left)
+            rows, cols, values = _in_whole_rows(acc.to(dtype))
+            to = _from_corner(to, top, left)
         store_at(to, rows, cols, values)
     else:
         BUFFERS: gl.constexpr = buffers.shape[0]
@@ -127,9 +130,19 @@ def _store(
 
 
 @gluon.jit
-def _from_column(x: Matrix, left: gl.tensor) -> Matrix:
-    """A thread's addresses in a row of it differ by constants, and so take no registers."""
-    return Matrix(x.data + left, x.rows, x.cols - left, x.row_stride, x.col_stride)
+def _from_corner(x: Matrix, top: gl.tensor, left: gl.tensor) -> Matrix:
+    """A thread's offsets in it are the same for every chunk."""
+    data = x.data + gl.cast(top, gl.int64) * x.row_stride + left
+    return Matrix(data, x.rows - top, x.cols - left, x.row_stride, x.col_stride)
+
+
+@gluon.jit
+def _in_whole_rows(values: gl.tensor) -> gl.tuple:
+    """As `ready_to_store`, for a ragged result. A warp with whole rows needs few addresses."""
+    LAYOUT: gl.constexpr = gl.BlockedLayout([1, 1], [32, 1], [1, 4], [0, 1])
+    rows = gl.arange(0, values.shape[1], gl.SliceLayout(0, LAYOUT))
+    cols = gl.arange(0, 64, gl.SliceLayout(1, LAYOUT))
+    return rows[None, :], cols[:, None], gl.convert_layout(values, LAYOUT)
 
 
 @gluon.jit
