@@ -12,11 +12,12 @@ from gemm_suite.registry.public import APIS, MODELLED
 from gemm_suite.triton_kernels.core.problem import Problem
 from gemm_suite.triton_kernels.core.select.bound import lower_bound
 from gemm_suite.triton_kernels.core.select.correction import Correction
+from gemm_suite.triton_kernels.core.select.model import essentials_of
 from gemm_suite.triton_kernels.core.select.prices import load_prices
 from gemm_suite.tuning import samples
 from gemm_suite.tuning.fit import score
 from tests.files import PUBLISHED_PORTABLE_SAMPLES, PUBLISHED_SAMPLES
-from tests.routes import misaligned
+from tests.routes import GATED, gated, misaligned
 
 BF16 = torch.bfloat16
 sizes = st.floats(0, 17).map(lambda power: round(2**power))
@@ -82,6 +83,14 @@ def test_a_choice_does_not_depend_on_earlier_ones(backend, m, n, k, layout, alig
 def test_partial_sums_stay_within_the_documented_workspace(backend, m, n, k):
     workspace = plan(backend, m, n, k).workspace
     assert sum(x.extent * x.dtype.itemsize for x in workspace) <= 2**26
+
+
+@pytest.mark.parametrize("width", [4104, 4103])
+@pytest.mark.parametrize("kernel", GATED)
+def test_a_gated_tile_fits_in_the_registers_and_can_fill_them(kernel, width):
+    problem = essentials_of(gated(Problem.dense(2500, width, 648, BF16, layout="nt")))
+    tiles = GATED[kernel].kernel.choose_config.candidates(problem, H100)
+    assert max(x.accumulators for x in tiles) == 128
 
 
 @pytest.mark.parametrize("backend", APIS)

@@ -100,7 +100,8 @@ def test_calls_warn_once_and_use_plain_triton(changed_gluon, launched, monkeypat
     choice = explain(square(), square())
     assert choice.stage == launched[0]
     assert "warpgroup_mma" in choice.fallback
-    assert any(line.startswith(choice.fallback) for line in releases.caveats())
+    name, reason = choice.fallback.split(": ", 1)
+    assert any(line.startswith(name) and reason in line for line in releases.caveats())
 
 
 def test_explain_and_the_benchmarks_rows_know_before_any_call(untested, changed_gluon):

@@ -24,7 +24,7 @@ _OCTETS = (*_QUADS, (2, 4), (4, 2))
 _EITHER_WAY = True, False
 
 _TILES = Shapes(_MULTIPLES_OF_8, {64: 256, 128: 320, 192: 208, 256: 160}, _OCTETS, _EITHER_WAY)
-_GATED = Shapes(MULTIPLES_OF_16, {128: 128, 256: 128}, _PAIRS)
+_GATED = Shapes(MULTIPLES_OF_16, {128: 128, 256: 128}, _PAIRS, products=2)
 _IN_A_CLUSTER = Shapes(_MULTIPLES_OF_8, {64: 256, 128: 256}, _QUADS, splits=(2, 3, 4, 6, 8))
 _THROUGH_A_WORKSPACE = Shapes(
     lengths=range(64, 257, 8),
@@ -50,7 +50,7 @@ def fitted_tiles(problem: Problem, device: Device) -> Iterator[Config]:
 
 
 def gated_tiles(problem: Problem, device: Device) -> Iterator[Config]:
-    return _persistent(problem, device, _GATED, products=2)
+    return _persistent(problem, device, _GATED)
 
 
 def cluster_split_k(problem: Problem, device: Device) -> Iterator[Config]:
@@ -68,7 +68,7 @@ def gluon_tiles(problem: Problem, device: Device, in_ptx: bool) -> Iterator[Conf
 
 
 def gluon_gated_tiles(problem: Problem, device: Device, in_ptx: bool) -> Iterator[Config]:
-    return _persistent(problem, device, _in_gluon(_GATED, problem, in_ptx), products=2)
+    return _persistent(problem, device, _in_gluon(_GATED, problem, in_ptx))
 
 
 def gluon_cluster_split_k(problem: Problem, device: Device) -> Iterator[Config]:
@@ -126,10 +126,9 @@ def _in_plain_triton(
                 yield Tiling(bm, bn, 1, 1, splits, swapped, rows, tiles, waves)
 
 
-def _persistent(
-    problem: Problem, device: Device, shapes: Shapes, products: int = 1
-) -> Iterator[Config]:
+def _persistent(problem: Problem, device: Device, shapes: Shapes) -> Iterator[Config]:
     """If it is gated, a warpgroup multiplies 64 columns of each weight."""
+    products = shapes.products
     for tiling in tilings_of(problem, device, shapes):
         warps, defers = _warps(tiling) if products == 1 else tiling.bn // 32, tiling.waves > 1
         reserved = _beside_gluons_ring(warps)

@@ -39,6 +39,8 @@ class Shapes(NamedTuple):
     """Of K."""
     has_workspace: bool = False
     """The splits meet there, and not in a cluster."""
+    products: int = 1
+    """Of one A. `longest` counts their strips side by side."""
     in_gluon: bool = False
     in_ptx: bool = True
     """Otherwise a box's height is a power of two."""
@@ -204,7 +206,7 @@ def _kinds(problem: Problem, shapes: Shapes) -> Iterator[tuple[bool, int, Sequen
             lengths = lengths[bisect_left(lengths, CHUNK if problem.m > 16 else 16) :]
         for across, longest in shapes.longest.items():
             if not is_plain:
-                longest = _ONE_WGMMA.get(across, 0)
+                longest = min(longest, _ONE_WGMMA.get(across // shapes.products, 0))
             is_needed = across < (problem.n if swapped else problem.m) + 64
             if longest and (is_needed or across == min(shapes.longest)):
                 yield swapped, across, lengths[: bisect_right(lengths, longest)]
