@@ -31,7 +31,7 @@ GLUON_PRODUCERS = (
     [s24_deferred_epilogue.gemm_deferred_epilogue, s24_deferred_epilogue.take_roles],
     [s25_dependent_launch.gemm_dependent_launch, s24_deferred_epilogue.take_roles],
     [s27_split_precision.gemm_split_precision],
-    [fitted_tiles.gemm_fitted_tiles],
+    [fitted_tiles.gemm_fitted_tiles, fitted_tiles.take_roles],
     [batched_tiles.gemm_batched_tiles],
     [scaled_tiles.gemm_scaled_tiles],
 )

@@ -45,6 +45,15 @@ def test_slabs_and_tensor_maps_are_where_the_ptx_looks_for_them(kernel, kind, mo
     assert compiled.dynamic_shared_bytes + 1024 <= H100.shared_bytes
 
 
+def test_sizes_that_share_a_config_share_a_compiled_kernel():
+    def compiled(m):
+        problem = Problem.dense(m, 4096, 4096, torch.half, layout="nt")
+        return compile_plan(plan_by("triton.fitted_tiles", problem, H100, config)).cubin
+
+    config = tile(136, 128, 5)
+    assert compiled(1024) is compiled(1023)
+
+
 def test_an_untested_release_gets_none_of_it(monkeypatch):
     problem = misaligned(Problem.dense(512, 2048, 4096, torch.half, layout="nt"), 16)
     assert APIS["triton"].library.select(problem, H100).config.cluster > 1

@@ -104,25 +104,12 @@ def _consume(
     keep_apart(GROUP)
 
 
-@gluon.jit(do_not_specialize=["rows", "cols", "steps"])
-def gemm_fitted_tiles(
-    whole: tma.tensor_descriptor,
-    strips: tma.tensor_descriptor,
-    third: tma.tensor_descriptor,
-    c: Epilogue,
-    c_map: tma.tensor_descriptor,
-    preactivation_map: tma.tensor_descriptor,
-    up_map: tma.tensor_descriptor,
-    rows: gl.tensor,
-    cols: gl.tensor,
-    steps: gl.tensor,
-    C: gl.constexpr,
+@gluon.jit
+def take_roles(
+    sources: gl.tuple, c: Epilogue, maps: gl.tuple, grid: gl.tuple, C: gl.constexpr
 ) -> None:
-    """`third` is the second weight, or the residual. `rows` and `cols` count clusters."""
-    maps, grid = (c_map, preactivation_map, up_map), (rows, cols, steps)
-    sources = (whole, strips, third)[: 2 + (third is not None)]
     corner = corner_of(own_tiles(grid, C)[0], c, grid, C)
-    ring = new_ring(strips.dtype, C)
+    ring = new_ring(sources[0].dtype, C)
     if C.AHEAD:
         start_ahead(ring, sources, grid, corner, C)
     # Each warpgroup is a partition of its own, so that none waits for another. In a cluster the
@@ -139,3 +126,30 @@ def gemm_fitted_tiles(
     )
     ring[0][WHOLE]._keep_alive()  # Triton does not see that PTX uses them
     ring[0][STRIPS]._keep_alive()
+
+
+@gluon.jit(do_not_specialize=["m", "rows", "cols", "steps"])
+def gemm_fitted_tiles(
+    whole: tma.tensor_descriptor,
+    strips: tma.tensor_descriptor,
+    third: tma.tensor_descriptor,
+    c: Epilogue,
+    c_map: tma.tensor_descriptor,
+    preactivation_map: tma.tensor_descriptor,
+    up_map: tma.tensor_descriptor,
+    m: gl.tensor,
+    rows: gl.tensor,
+    cols: gl.tensor,
+    steps: gl.tensor,
+    C: gl.constexpr,
+) -> None:
+    """`third` is the second weight, or the residual. `rows` and `cols` count clusters. C's rows
+    come apart from it, as `m`, or Triton would compile again for whether 16 divides them.
+    """
+    take_roles(
+        (whole, strips, third)[: 2 + (third is not None)],
+        Epilogue(c.data, m, *c[2:]),
+        (c_map, preactivation_map, up_map),
+        (rows, cols, steps),
+        C,
+    )
