@@ -28,8 +28,7 @@ from gemm_suite.triton_kernels.library.activations import ACTIVATIONS
 from .stages import STAGES, TRANSPOSES
 
 
-def _modelled(name: str, launches: Any, schedule: Any) -> Kernel:
-    configs = getattr(candidates, name)
+def _modelled(name: str, configs: Any, launches: Any, schedule: Any) -> Kernel:
     model = CostModel(f"cuda.{name}", configs, splits_in_cluster=name == "cluster_split_k")
     hopper = fusing(needs.TMA_ANY_LAYOUT)
     return cuda_kernel(f"library/{name}", hopper, model, launches, schedule)
@@ -56,9 +55,13 @@ _CONFIGS = {
     "fp8": (Config(128, 128, 128, 8, 3, 8), Config(64, 64, 128, 2, 3, 8)),
 }
 """For large problems and for small ones: BM, BN, BK, warps, stages and GROUP_M."""
-_FITTED_TILES = _modelled("fitted_tiles", calls.fitted_tiles, schedules.in_strips)
-_CLUSTER_SPLIT_K = _modelled("cluster_split_k", calls.cluster_split_k, schedules.data_parallel)
-_SPLIT_K = _modelled("split_k", calls.fitted_split_k, schedules.split_strips)
+_FITTED_TILES = _modelled(
+    "fitted_tiles", candidates.fitted_tiles, calls.fitted_tiles, schedules.in_strips
+)
+_CLUSTER_SPLIT_K = _modelled(
+    "cluster_split_k", candidates.cluster_split_k, calls.cluster_split_k, schedules.data_parallel
+)
+_SPLIT_K = _modelled("split_k", candidates.split_k, calls.fitted_split_k, schedules.split_strips)
 _HOPPER = Route(_FITTED_TILES), *map(split_k_route, (_CLUSTER_SPLIT_K, _SPLIT_K))
 _BATCHED_TILES = cuda_kernel(
     "library/batched_tiles",

@@ -1,5 +1,6 @@
 """A release of Triton that cannot build a fast kernel."""
 
+import re
 import subprocess
 import sys
 
@@ -101,7 +102,8 @@ def test_calls_warn_once_and_use_plain_triton(changed_gluon, launched, monkeypat
     assert choice.stage == launched[0]
     assert "warpgroup_mma" in choice.fallback
     name, reason = choice.fallback.split(": ", 1)
-    assert any(line.startswith(name) and reason in line for line in releases.caveats())
+    told_of = rf"{name}(, \w+_split_k)*: {re.escape(reason)}"
+    assert any(re.match(told_of, line) for line in releases.caveats())
 
 
 def test_explain_and_the_benchmarks_rows_know_before_any_call(untested, changed_gluon):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ..core.plan import Config, Kernel, Plan, needs, schedules
-from ..core.plan.epilogues import CHUNK, lead_of, reads_b_once, residual_fits_a_slab
+from ..core.plan.epilogues import CHUNK, b_in_registers, lead_of, reads_b_once, residual_fits_a_slab
 from ..core.plan.plan import Scheduler
 from ..core.problem import Device, Problem, ceil_div
 from ..core.select import candidates
@@ -87,7 +87,7 @@ def _multiplying(plan: Plan) -> TritonCall:
         ALIGNED_OUTPUT=problem.c.is_whole_vectors,
         READS_B_ONCE=reads_b_once(plan),
         RESIDUAL_IN_RING=int(in_ring),
-        B_IN_REGISTERS=problem.itemsize == 4 and not problem.b.transposed,
+        B_IN_REGISTERS=b_in_registers(problem),
         **constants_of(slabs),
     )
     options = {**multiply.options, **({"maxnreg": needed} if leaves_room else {})}

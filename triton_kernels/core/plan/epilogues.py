@@ -36,11 +36,16 @@ def buffers_of(config: Config) -> int:
     return 4 if config.defers_stores and has_room else 2
 
 
+def b_in_registers(problem: Problem) -> bool:
+    """wgmma cannot transpose a row-major fp32 B, so it passes through those."""
+    return problem.itemsize == 4 and not problem.b.transposed
+
+
 def lead_of(plan: Plan) -> int:
     """The last steps of a tile that the first of two warpgroups takes before the second does.
     Its epilogue then overlaps the other's multiplying. A lead takes slots that hide the loads.
     """
-    config, in_registers = plan.config, plan.problem.itemsize == 4 and not plan.problem.b.transposed
+    config, in_registers = plan.config, b_in_registers(plan.problem)
     if config.warps != 8 or config.accumulators < 64 or config.splits > 1 or in_registers:
         return 0
     return 1 if config.defers_stores else min(3, config.stages - 1)

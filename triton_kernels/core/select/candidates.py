@@ -2,12 +2,13 @@
 
 import functools
 import itertools
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from ..plan import Config
 from ..plan.config import AFTER_MAIN_LOOP, AT_EXIT, AT_START
-from ..plan.epilogues import CHUNK, buffers_of, received_bytes
+from ..plan.epilogues import CHUNK, b_in_registers, buffers_of, received_bytes
 from ..problem import LINE, Device, Problem, ceil_div
 from .heuristics import MULTIPLES_OF_16, POWERS_OF_TWO
 from .tilings import STEADY_RUN, Shapes, Tiling, tilings_of
@@ -39,6 +40,12 @@ _config = functools.cache(Config)
 
 _LONG_RUN = 24 << 20
 """Bytes of slabs over all blocks, from which on it can matter where the blocks land."""
+_LONE_TRIGGERS = {
+    AT_START: (0, 4 * _LONG_RUN),
+    AFTER_MAIN_LOOP: (0, STEADY_RUN),
+    AT_EXIT: (_LONG_RUN, math.inf),
+}
+"""For lone blocks in a longer run: the bytes of slabs between which each is worth pricing."""
 _BESIDE_ANY_GLUON_RING = 1024
 """Bytes for the barriers."""
 _ENOUGH_IN_FLIGHT = 5.5e6
@@ -87,7 +94,7 @@ def gluon_workspace_split_k(problem: Problem, device: Device, in_ptx: bool) -> I
 def _in_gluon(shapes: Shapes, problem: Problem, in_ptx: bool) -> Shapes:
     """What it reads into registers must come in powers of two. Without PTX, everything must."""
     allowed: Sequence[int] = shapes.lengths
-    if not in_ptx or (problem.itemsize == 4 and not problem.b.transposed):
+    if not in_ptx or b_in_registers(problem):
         allowed = POWERS_OF_TWO
     elif problem.epilogue.residual and shapes.splits == (1,):
         allowed = _WHOLE_CHUNKS
@@ -163,15 +170,8 @@ def _triggered(
     slab_bytes = tiling.tiles * (tiling.bm + tiling.bn) * problem.k * problem.itemsize
     is_lone = tiling.cluster * tiling.splits == 1
     triggers = [AT_START]
-    if is_lone and tiling.rows > 1 and slab_bytes > STEADY_RUN:
-        triggers = [AT_EXIT]
-    elif is_lone and tiling.rows > 1 and slab_bytes > _LONG_RUN // 2:
-        triggers = (
-            [AT_START, AFTER_MAIN_LOOP, AT_EXIT]
-            if slab_bytes > _LONG_RUN
-            else [AT_START, AFTER_MAIN_LOOP]
-        )
-        triggers = triggers[slab_bytes > 4 * _LONG_RUN :]
+    if is_lone and tiling.rows > 1 and slab_bytes > _LONG_RUN // 2:
+        triggers = [x for x, (low, high) in _LONE_TRIGGERS.items() if low < slab_bytes <= high]
     elif (
         slab_bytes > _LONG_RUN
         and 10 * tiling.tiles * tiling.splits < 9 * device.sm_count * tiling.waves

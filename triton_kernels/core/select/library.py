@@ -45,7 +45,7 @@ def split_precision_route(kernel: Kernel) -> Route:
 
 
 def split_k_route(kernel: Kernel) -> Route:
-    """With a larger result or a shorter K it never wins, and pricing it would only take time."""
+    """In calibration it never won with a larger result or a shorter K, and pricing takes time."""
 
     def suits(problem: Problem) -> bool:
         m, n, _ = rounded_sizes(problem)
