@@ -4,6 +4,7 @@
 #include "hopper_slabs.cuh"
 #include "library/cluster.cuh"
 #include "ptx/cluster.cuh"
+#include "ring.cuh"
 
 // Each of the sharers loads some rows of every box, and the TMA delivers them to all.
 template <class Sharers, int SIDE, bool K_MAJOR>
@@ -35,5 +36,12 @@ __device__ inline void release_in_cluster(Mbarrier& empty) {
     if (lane == 0) empty.arrive();
   } else if (lane < CLUSTER) {
     arrive_in_block(empty, first_sharer() + lane);
+  }
+}
+
+// Called by a producer, last: no block may exit while others still signal its barriers.
+__device__ inline void await_last_releases(Mbarrier (&empty)[STAGES], Ring<STAGES> write) {
+  if constexpr (CLUSTER > 1) {
+    for (int i = 0; i < STAGES; ++i, write.advance()) empty[write.slot].wait(write.phase ^ 1);
   }
 }

@@ -37,13 +37,7 @@ class ClusterPipeline {
     }
   }
 
-  // Called by the producer, last: no block may exit while others still signal its barriers.
-  __device__ void drain(Ring<STAGES> write) {
-    if constexpr (CLUSTER > 1) {
-      for (int i = 0; i < STAGES; ++i, write.advance())
-        pipeline_.empty[write.slot].wait(write.phase ^ 1);
-    }
-  }
+  __device__ void drain(Ring<STAGES> write) { await_last_releases(pipeline_.empty, write); }
 
   // The producer loads steps [begin, end) of a tile.
   template <bool B_ONCE = false>

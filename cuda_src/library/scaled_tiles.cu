@@ -64,10 +64,7 @@ __device__ __forceinline__ void for_each_slot(Shared& shared, const Matrix<Out>&
       load(write.slot, corner, step);
     }
   } while (tiles.next(tile));
-  if constexpr (CLUSTER > 1) {  // no block may exit while others still signal its barriers
-    for (int i = 0; i < STAGES; ++i, write.advance())
-      shared.empty[write.slot].wait(write.phase ^ 1);
-  }
+  await_last_releases(shared.empty, write);
 }
 
 __device__ inline void produce(Shared& shared, const TensorMap& a, const TensorMap& b,
