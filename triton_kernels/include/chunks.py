@@ -35,9 +35,9 @@ def ready_to_store(
             values = gl.convert_layout(
                 values, gl.BlockedLayout([8, 1], [8, 4], [GROUPS, 4], [0, 1])
             )
-        else:
+        else:  # a warp with whole rows needs few addresses
             values = gl.convert_layout(
-                values, gl.BlockedLayout([1, 1], [32, 1], [2 * GROUPS, 2], [0, 1])
+                values, gl.BlockedLayout([1, 1], [32, 1], [GROUPS, 4], [0, 1])
             )
     rows = top + gl.arange(0, values.shape[1], gl.SliceLayout(0, values.type.layout))
     cols = left + gl.arange(0, values.shape[0], gl.SliceLayout(1, values.type.layout))

@@ -115,7 +115,7 @@ def _store(
         elif C.ALIGNED_OUTPUT or dtype == gl.float32:
             rows, cols, values = ready_to_store(acc, top, left, dtype, C.ALIGNED_OUTPUT)
         else:
-            rows, cols, values = _in_whole_rows(acc.to(dtype))
+            rows, cols, values = ready_to_store(acc, 0, 0, dtype, False)
             to = _from_corner(to, top, left)
         store_at(to, rows, cols, values)
     else:
@@ -134,15 +134,6 @@ def _from_corner(x: Matrix, top: gl.tensor, left: gl.tensor) -> Matrix:
     """A thread's offsets in it are the same for every chunk."""
     data = x.data + gl.cast(top, gl.int64) * x.row_stride + left
     return Matrix(data, x.rows - top, x.cols - left, x.row_stride, x.col_stride)
-
-
-@gluon.jit
-def _in_whole_rows(values: gl.tensor) -> gl.tuple:
-    """As `ready_to_store`, for a ragged result. A warp with whole rows needs few addresses."""
-    LAYOUT: gl.constexpr = gl.BlockedLayout([1, 1], [32, 1], [1, 4], [0, 1])
-    rows = gl.arange(0, values.shape[1], gl.SliceLayout(0, LAYOUT))
-    cols = gl.arange(0, 64, gl.SliceLayout(1, LAYOUT))
-    return rows[None, :], cols[:, None], gl.convert_layout(values, LAYOUT)
 
 
 @gluon.jit
