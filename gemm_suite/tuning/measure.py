@@ -29,6 +29,7 @@ from .samples import Sample, problem_of
 from .tasks import GPU
 
 _SAMPLE_MICROSECONDS = 1200  # it takes several launches for blocks to land out of order
+_LONGEST_MICROSECONDS = 4000  # as in the benchmark, unless one launch is longer
 _SPIN_CYCLES = 400_000
 _FAVOURITES = 5
 _AHEAD = 16  # samples for each compiling process
@@ -44,14 +45,22 @@ _KINDS: Sequence[Callable[[Sample], object]] = (
 
 
 def random_problems(seed: int, count: int) -> Iterator[Problem]:
-    """Like the benchmark's random set, but also with round sizes, and smaller and deeper."""
+    """Like the benchmark's random set, but also with round sizes, smaller and deeper, with every
+    side long, and with A transposed, as for a weight's gradient.
+    """
     rng = random.Random(seed)
 
     def size(low: int, high: int, multiple: int) -> int:
         return multiple * max(1, round(float(low * (high / low) ** rng.random()) / multiple))
 
     for index in range(count):
-        if index % 8 == 0:
+        a_transposed = index % 16 in (3, 11, 12)
+        if a_transposed:
+            multiple = 8 if index % 16 == 12 else 256
+            sizes = size(256, 16384, multiple), size(256, 16384, multiple), size(256, 16384, 16)
+        elif index % 16 == 15:
+            sizes = size(2048, 16384, 16), size(2048, 16384, 8), size(2048, 16384, 8)
+        elif index % 8 == 0:
             sizes = size(8, 1024, 16), size(32, 2048, 32), size(32, 131072, 32)
         elif index % 8 < 4:
             m = size(8, 16384, 16)
@@ -59,7 +68,8 @@ def random_problems(seed: int, count: int) -> Iterator[Problem]:
         else:
             m = size(1, 16384, 1)
             sizes = m - m % 16 or m, size(256, 16384, 8), size(256, 16384, 8)
-        yield problem_of(*sizes, b_transposed=rng.random() < 0.6)
+        b_transposed = rng.random() < (0.15 if a_transposed else 0.6)
+        yield problem_of(*sizes, b_transposed, a_transposed=a_transposed)
 
 
 def mixed_problems(seed: int, count: int, device: Device) -> Iterator[Problem]:
@@ -166,7 +176,8 @@ def _check_and_time(sample: Sample) -> float:
     out = operands(0)[1].fill_(torch.nan)
     run(0)
     checker.compare(out)
-    launches = min(max(round(_SAMPLE_MICROSECONDS / sample.microseconds), 3), 64)
+    fewest = min(3, max(1, int(_LONGEST_MICROSECONDS / sample.microseconds)))
+    launches = min(max(round(_SAMPLE_MICROSECONDS / sample.microseconds), fewest), 64)
     graph, seconds = capture(run, launches, GPU), []
     for _ in range(2):
         if sample.microseconds > 100:  # or the GPU would reach its power cap

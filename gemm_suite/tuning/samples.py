@@ -19,7 +19,7 @@ from gemm_suite.triton_kernels.core.select.work import copies_of
 
 from .fit import Observation
 
-_PROBLEM = ("m", "n", "k", "b_transposed", "dtype")
+_PROBLEM = ("m", "n", "k", "b_transposed", "dtype", "a_transposed")
 _DTYPES = torch.bfloat16, torch.float16, torch.float32
 _PADS = ("pads_a", "pads_b")
 _CONFIG = [field.name for field in dataclasses.fields(Config)]
@@ -67,9 +67,14 @@ class Sample(NamedTuple):
 
 
 def problem_of(
-    m: int, n: int, k: int, b_transposed: int, dtype: torch.dtype = torch.bfloat16
+    m: int,
+    n: int,
+    k: int,
+    b_transposed: int,
+    dtype: torch.dtype = torch.bfloat16,
+    a_transposed: int = 0,
 ) -> Problem:
-    return Problem.dense(m, n, k, dtype, layout="nt" if b_transposed else "nn")
+    return Problem.dense(m, n, k, dtype, layout="nt"[a_transposed] + "nt"[b_transposed])
 
 
 def save(samples: Iterable[Sample], path: Path) -> None:
@@ -83,6 +88,7 @@ def save(samples: Iterable[Sample], path: Path) -> None:
             problem.k,
             problem.b.transposed,
             _DTYPES.index(problem.a.dtype),
+            problem.a.transposed,
         )
         numbers = (*sizes, *vars(config).values(), *(getattr(device, x) for x in _DEVICE), *pads)
         writer.writerow([kernel, f"{us:.5g}", *map(int, numbers)])

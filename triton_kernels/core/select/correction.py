@@ -57,4 +57,5 @@ def features_of(problem: Problem, config: Config, w: Work, kernel: str) -> tuple
         *(w.starts_late, config.trigger == AFTER_MAIN_LOOP, w.holds_back, w.shares_its_sm),
         *(config.bk * problem.itemsize > LINE, w.has_two_parts, w.has_three_warpgroups),
         *(config.warps == 4, kernel.startswith("triton"), config.splits > w.cluster + 1),
+        problem.a.transposed,
     )
