@@ -30,16 +30,19 @@ _THROUGH_A_WORKSPACE = {
     "three warpgroups": tile(192, 192, 4, swapped=False, defers=False, splits=2),
     "a step for each split": tile(64, 64, 8, (1, 2), False, False, splits=10),
 }
+_IN_A_CLUSTER = {
+    "in two": tile(144, 128, 5, (1, 4), defers=False, splits=2),
+    "in three, not swapped": tile(128, 192, 4, (2, 1), False, False, splits=3),
+    "not swapped, an odd width": tile(64, 200, 5, (4, 1), False, False, splits=2),
+    "more splits than chunks": tile(32, 64, 8, defers=False, splits=8),
+}
 KINDS = {
     "cuda.fitted_tiles": _IN_BOTH,
+    "cuda.cluster_split_k": _IN_A_CLUSTER,
     "cuda.split_k": _THROUGH_A_WORKSPACE,
     "triton.fitted_tiles": _IN_BOTH,
     "triton.workspace_split_k": _THROUGH_A_WORKSPACE,
-    "triton.fitted_split_k": {
-        "in two": tile(144, 128, 5, (1, 4), defers=False, splits=2),
-        "in three, not swapped": tile(128, 192, 4, (2, 1), False, False, splits=3),
-        "more splits than chunks": tile(32, 64, 8, defers=False, splits=8),
-    },
+    "triton.fitted_split_k": _IN_A_CLUSTER,
 }
 EVERY_KIND = [(kernel, kind) for kernel, kinds in KINDS.items() for kind in kinds]
 

@@ -1,15 +1,22 @@
-// 16-bit or TF32 on Hopper, with few tiles: split-K through distributed shared memory, with swapped
-// operands, multicast and PDL.
+// 16-bit or TF32 on Hopper, with few tiles: split-K through distributed shared memory, with
+// multicast and PDL.
 #include "library/cluster_pipeline.cuh"
 #include "library/reduction_epilogue.cuh"
+#include "library/unswapped_sums.cuh"
 #include "shared_partials.cuh"
 
-static_assert(SWAPPED && STRIPS == 1,
-              "this kernel swaps its operands, in one strip for each warpgroup");
+static_assert(STRIPS == 1, "this kernel has one strip for each warpgroup");
 static_assert(SPLITS * CLUSTER <= 8, "a cluster can have at most 8 blocks");
 static_assert(sizeof(SharedPartials) <= STAGES * sizeof(Slot),
               "the ring must have room for the partial sums");
-DECLARE_SHARED_MEMORY(ClusterPipeline);
+
+union Shared {
+  ClusterPipeline pipeline;
+  SharedPartials partials;
+  // wgmma reads whole strips, and so past the end of a low slab.
+  char readable[STAGES * sizeof(Slot) + (16 * WARPS - ACROSS_STRIPS) * 128];
+};
+DECLARE_SHARED_MEMORY(Shared);
 
 constexpr int ALL_THREADS = THREADS + WARPGROUP_SIZE;
 
@@ -37,8 +44,8 @@ __device__ inline void reduce_own_part(const SharedPartials& partials, const Epi
 extern "C" __global__ void __launch_bounds__(ALL_THREADS, 1)
     gemm_cluster_split_k(const __grid_constant__ TensorMap a, const __grid_constant__ TensorMap b,
                          const __grid_constant__ Epilogue c, int k) {
-  ClusterPipeline& pipeline = shared_memory<ClusterPipeline>();
-  SharedPartials& partials = shared_memory<SharedPartials>();  // in the ring's place
+  ClusterPipeline& pipeline = shared_memory<Shared>().pipeline;
+  SharedPartials& partials = shared_memory<Shared>().partials;
   const Tile tile = own_tile(blockIdx.x / (SPLITS * CLUSTER), grid_of_clusters(c.rows, c.cols));
   const int steps = ceil_div(k, BK), split = rank_in_cluster() / CLUSTER, warp = warp_index();
   const int begin = steps * split / SPLITS, end = steps * (split + 1) / SPLITS;
@@ -57,7 +64,13 @@ extern "C" __global__ void __launch_bounds__(ALL_THREADS, 1)
   await_dependencies();
   __syncthreads();  // every warpgroup is done with the ring
   let_next_kernel_start<AFTER_MAIN_LOOP>();
-  if (warp < WARPS) store_partials(partials, acc[0][0], warp);
+  if (warp < WARPS) {
+#if CONFIG_SWAPPED
+    store_partials(partials, acc[0][0], warp);
+#else
+    store_sums({partials[0], sizeof(partials[0]) / sizeof(float), BM, BN}, Tile{}, warp, acc);
+#endif
+  }
   fence_shared_for_cluster();
   cluster_meet();  // all the partial sums are there
   reduce_own_part(partials, c, tile, split);

@@ -2,27 +2,12 @@
 // multicast and PDL. The reduction applies the epilogue.
 #include "library/cluster_pipeline.cuh"
 #include "library/reduction_epilogue.cuh"
+#include "library/unswapped_sums.cuh"
 
 static_assert(
     !SWAPPED && 64 - (BM - 1) % 64 <= BN,
     "this kernel swaps no operands, and what wgmma reads past A must lie in the slab of B");
 DECLARE_SHARED_MEMORY(ClusterPipeline);
-
-// direct_epilogue.cuh describes the layout. The rows of `to` have room for an odd last column's
-// pair.
-__device__ __forceinline__ void store_sums(const Matrix<float>& to, Corner corner, int warp,
-                                           const ClusterPipeline::Accumulators& acc) {
-  const int lane = threadIdx.x % WARP_SIZE;
-#pragma unroll
-  for (int n = 0; n < ACCUMULATORS; n += 2) {
-    const int strip = n / (BN / 2), i = n % (BN / 2);
-    const int row =
-        corner.top + start_of_strip(warp, strip) + warp % 4 * 16 + lane / 4 + i / 2 % 2 * 8;
-    const int col = corner.left + i / 4 * 8 + lane % 4 * 2;
-    if (to.contains(row, col))
-      *reinterpret_cast<float2*>(to.at(row, col)) = {acc[strip][0][i], acc[strip][0][i + 1]};
-  }
-}
 
 extern "C" __global__ void __launch_bounds__(THREADS + WARPGROUP_SIZE, 1)
     gemm_split_k(const __grid_constant__ TensorMap a, const __grid_constant__ TensorMap b,

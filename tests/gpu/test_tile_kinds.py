@@ -2,6 +2,7 @@
 
 import functools
 import math
+from dataclasses import replace
 
 import pytest
 import torch
@@ -32,6 +33,20 @@ def test_a_plain_product(kernel, kind, form):
     assert_exact_and_contained(lambda out: run_by(kernel, a, b, out, config=config), a, b, dtype)
 
 
+@pytest.mark.parametrize(
+    ("kernel", "kind"),
+    [
+        (kernel, kind)
+        for kernel, kind in EVERY_KIND
+        if "fitted_tiles" in kernel and not KINDS[kernel][kind].defers_stores
+    ],
+)
+def test_a_tile_for_one_wave_also_runs_several(kernel, kind):
+    config, dtype = KINDS[kernel][kind], supported_dtype(MODELLED[kernel])
+    a, b = framed_inputs(*shape_for(replace(config, defers_stores=True)), dtype, b_transposed=True)
+    assert_exact_and_contained(lambda out: run_by(kernel, a, b, out, config=config), a, b, dtype)
+
+
 @each_kind
 def test_a_bias_and_an_activation_whose_input_is_kept(kernel, kind):
     config, dtype = KINDS[kernel][kind], supported_dtype(MODELLED[kernel], torch.half)
@@ -54,12 +69,10 @@ def test_a_residual(kernel, kind):
 
 
 @pytest.mark.parametrize("width", [16, 24, 40])
-@pytest.mark.parametrize("kernel", ["cuda.fitted_tiles", "triton.fitted_tiles"])
+@pytest.mark.parametrize("kernel", [x for x in KINDS if "fitted" in x or "cluster" in x])
 def test_a_tile_that_is_smaller_than_what_wgmma_reads(kernel, width):
-    dtype, config = (
-        supported_dtype(MODELLED[kernel]),
-        tile(8, width, 4, swapped=False, defers=False),
-    )
+    dtype, splits = supported_dtype(MODELLED[kernel]), 2 if "split" in kernel else 1
+    config = tile(8, width, 4, swapped=False, defers=False, splits=splits)
     a, b = framed_inputs(5, 1000, 648, dtype, b_transposed=True)
     assert_exact_and_contained(lambda out: run_by(kernel, a, b, out, config=config), a, b, dtype)
 

@@ -26,7 +26,7 @@ _EITHER_WAY = True, False
 
 _TILES = Shapes(_MULTIPLES_OF_8, {64: 256, 128: 320, 192: 208, 256: 160}, _OCTETS, _EITHER_WAY)
 _GATED = Shapes(MULTIPLES_OF_16, {128: 128, 256: 128}, _PAIRS, products=2)
-_IN_A_CLUSTER = Shapes(_MULTIPLES_OF_8, {64: 256, 128: 256}, _QUADS, splits=(2, 3, 4, 6, 8))
+_IN_A_CLUSTER = Shapes(_MULTIPLES_OF_8, {64: 256, 128: 256}, _QUADS, _EITHER_WAY, (2, 3, 4, 6, 8))
 _THROUGH_A_WORKSPACE = Shapes(
     lengths=range(64, 257, 8),
     longest={64: 256, 128: 256, 192: 192},
@@ -62,7 +62,9 @@ def gated_tiles(problem: Problem, device: Device) -> Iterator[Config]:
 
 def cluster_split_k(problem: Problem, device: Device) -> Iterator[Config]:
     for tiling in tilings_of(problem, device, _IN_A_CLUSTER):
-        yield from _triggered(problem, device, tiling, _pipelines(problem, device, tiling))
+        past_a_low_slab = 0 if tiling.swapped else -tiling.bm % 64 * LINE
+        configs = _pipelines(problem, device, tiling, past_a_low_slab)
+        yield from _triggered(problem, device, tiling, configs)
 
 
 def split_k(problem: Problem, device: Device) -> Iterator[Config]:
@@ -79,7 +81,7 @@ def gluon_gated_tiles(problem: Problem, device: Device, in_ptx: bool) -> Iterato
 
 
 def gluon_cluster_split_k(problem: Problem, device: Device) -> Iterator[Config]:
-    shapes = _in_gluon(_IN_A_CLUSTER._replace(swaps=_EITHER_WAY), problem, in_ptx=True)
+    shapes = _in_gluon(_IN_A_CLUSTER, problem, in_ptx=True)
     for tiling in tilings_of(problem, device, shapes):
         configs = _pipelines(problem, device, tiling, _beside_gluons_ring(_warps(tiling)), True)
         roomy = (x for x in configs if received_bytes(x) <= x.pipeline_bytes(problem.itemsize))
@@ -226,5 +228,5 @@ def _group_m(tiling: Tiling) -> int:
     With some 2048 rows of C, fewer bands read B from DRAM, and a low grid is not cut in two.
     """
     if tiling.waves > 3:
-        return 8 if tiling.bm >= 192 else 16
+        return 8 if tiling.bm >= 256 else 16
     return 4 if tiling.rows > 6 and tiling.cluster == 1 else 8

@@ -18,7 +18,7 @@ _RESULTS_PER_CYCLE = 32
 _CYCLES_PER_SECOND = 1.7e9
 _ONE_WGMMA = {64: 256, 128: 256, 192: 192}
 """As `Shapes.longest`, with one for each warpgroup."""
-_MARGIN, _KEPT = 1.25, 8
+_MARGIN, _KEPT = 1.25, 10
 _STEPS_FOR_A_WORKSPACE = 6
 """A split with fewer does not repay its partial sums."""
 _FULL_WAVES = 0.95
@@ -167,6 +167,7 @@ def _rough_count(problem: Problem, device: Device, has_workspace: bool) -> Calla
         (moved / device.memory_bandwidth * _CYCLES_PER_SECOND) ** 3,
         ceil_div(k * size, LINE),
     )
+    each_partial = has_workspace * m * n * 4 / device.memory_bandwidth * _CYCLES_PER_SECOND
     narrow_stores = 1.2 if n * size % 32 == 0 else 2.0
 
     def cycles(
@@ -181,7 +182,8 @@ def _rough_count(problem: Problem, device: Device, has_workspace: bool) -> Calla
         storing = area / (50 if is_deferred else 10 if splits > 1 else 25)
         loops = waves * (steps / splits * step + 300 + storing * (1 if swapped else narrow_stores))
         total: float = (loops**3 + in_dram) ** (1 / 3)
-        return total + 2500 + 60 * down * right * (1 if has_workspace else splits)
+        cluster = down * right * (1 if has_workspace else splits)
+        return total + 2500 + 60 * cluster + splits * each_partial
 
     return cycles
 
