@@ -72,7 +72,7 @@ def fit_to(seen: Sequence[Observation], prices_file: Path) -> None:
     fitted, correction = fit_afresh(seen)
     prices |= {name: own._asdict() for name, own in fitted.items()}
     if correction:
-        write_atomically(CORRECTION_FILE, json.dumps(correction._asdict()).encode() + b"\n")
+        write_atomically(CORRECTION_FILE, correction.as_json().encode() + b"\n")
     write_atomically(prices_file, json.dumps(prices, indent=1).encode() + b"\n")
     typer.echo(f"Fitted {prices_file} to all {len(seen)} samples.")
 

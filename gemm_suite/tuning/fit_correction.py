@@ -6,9 +6,9 @@ import torch
 
 from gemm_suite.triton_kernels.core.select.correction import Correction
 
-_NETWORKS, _UNITS = 3, 16  # the mean of several small ones chooses better than one of their size
-_STEPS, _LEARNING_RATE, _OUTPUT_SCALE = 800, 0.03, 0.1
-_WEIGHT_DECAY, _JITTER = 4e-6, 0.1  # against learning the samples by heart
+_NETWORKS, _UNITS = 3, 48  # the mean of several small ones chooses better than one of their size
+_STEPS, _LEARNING_RATE, _OUTPUT_SCALE = 1500, 0.03, 0.1
+_WEIGHT_DECAY, _JITTER = 2e-6, 0.05  # against learning the samples by heart
 
 Loss = Callable[[torch.Tensor], tuple[torch.Tensor, torch.Tensor]]
 """From predicted times to their error, and to the regret of choosing by them."""

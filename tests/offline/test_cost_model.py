@@ -115,7 +115,7 @@ def test_the_prices_predict_the_published_samples(published):
     seen = [sample.observation() for sample in published]
     fitted = score(seen, load_prices())
     assert fitted.median_error < 0.05
-    assert fitted.mean_regret < 0.012
+    assert fitted.mean_regret < 0.01
     assert fitted.mean_regret < score(seen, load_prices(), Correction()).mean_regret
 
 

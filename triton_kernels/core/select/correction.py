@@ -8,12 +8,12 @@ import functools
 import json
 import math
 from collections.abc import Sequence
-from operator import mul
 from pathlib import Path
-from typing import NamedTuple
+
+import numpy as np
 
 from ..plan import Config
-from ..plan.config import AFTER_MAIN_LOOP
+from ..plan.config import AFTER_MAIN_LOOP, AT_START
 from ..problem import LINE, Problem
 from .work import Work
 
@@ -21,14 +21,17 @@ CORRECTION_FILE = Path(__file__).with_name("correction.json")
 _TILE_STEP_US, _LAUNCH_US = 0.6, 2.0
 
 
-class Correction(NamedTuple):
-    hidden: Sequence[Sequence[float]] = ()
-    """Each unit's weights."""
-    output: Sequence[float] = ()
+class Correction:
+    """`hidden` has each unit's weights. With no units, it changes nothing."""
+
+    def __init__(self, hidden: Sequence[Sequence[float]] = (), output: Sequence[float] = ()):
+        self.hidden, self.output = np.array(hidden), np.array(output)
 
     def factor(self, features: Sequence[float]) -> float:
-        units = [math.tanh(sum(map(mul, weights, features))) for weights in self.hidden]
-        return math.exp(sum(map(mul, self.output, units)))
+        return math.exp(self.output @ np.tanh(self.hidden @ features)) if self.output.size else 1.0
+
+    def as_json(self) -> str:
+        return json.dumps({name: x.tolist() for name, x in vars(self).items()})
 
 
 @functools.cache
@@ -42,11 +45,12 @@ def features_of(problem: Problem, config: Config, w: Work, kernel: str) -> tuple
     multiplying, in_dram = _TILE_STEP_US * w.mma * steps, w.read_us + w.write_us
     ideal = _LAUNCH_US + max(multiplying, in_dram)
     per_step, a, b = steps / ideal, problem.a.alignment, problem.b.alignment
+    bm, bn, cluster = config.bm, config.bn, config.cluster
     return (
         1.0,
         *(log(ideal) / 2 - 1.5, log(w.waves), log(w.steps) / 2 - 1.5, 2 * w.busy - 1.5),
-        *(log(w.stages) - 2, log(w.accumulators) / 1.5 + 1, log(config.bm / config.bn) / 1.5),
-        *(log(down) / 2, log(across) / 2 - 1.5, problem.m <= config.bm),
+        *(log(w.stages) - 2, log(w.accumulators) / 1.5 + 1, log(bm / bn) / 1.5),
+        *(log(down) / 2, log(across) / 2 - 1.5, problem.m <= bm),
         *(2 * multiplying / ideal - 1, 2 * in_dram / ideal - 1, 3 * w.write_us / ideal),
         *(min(3 * w.reread_us / ideal, 3), 2 * (w.overhang_a + w.overhang_b) * per_step),
         *(w.loaded_a * per_step, w.loaded_b * per_step, w.in_gpc * per_step),
@@ -57,5 +61,13 @@ def features_of(problem: Problem, config: Config, w: Work, kernel: str) -> tuple
         *(w.starts_late, config.trigger == AFTER_MAIN_LOOP, w.holds_back, w.shares_its_sm),
         *(config.bk * problem.itemsize > LINE, w.has_two_parts, w.has_three_warpgroups),
         *(config.warps == 4, kernel.startswith("triton"), config.splits > w.cluster + 1),
-        problem.a.transposed,
+        *(problem.a.transposed, config.swapped, config.trigger == AT_START, w.is_crowded),
+        *(cluster == 1, cluster >= 4, cluster >= 8, w.shares_a, w.shares_b, w.is_split),
+        *(w.waves == 1, w.waves == 2, w.busy > 0.9, w.busy <= 0.5, w.stages <= 3, w.stages <= 4),
+        *(log(bm / 128), log(bn / 128), bm % 64 == 0, bn % 64 == 0),
+        *(down == 2, min(down, 8) / 4 - 1, min(across, 8) / 4 - 1),
+        *(4 - 4 * problem.m * problem.n / (down * across * bm * bn), log(w.mma) + 1),
+        *(log(w.slab) + 0.5, log(w.slab * w.stages) - 1, w.operand_reads / w.mma / 2 - 1),
+        *(w.narrow_reads, min(w.drifting_reads, 2), min(w.steps / w.stages, 3) - 1.5),
+        min(w.partials_us / (_LAUNCH_US + w.read_us), 2),
     )

@@ -15,7 +15,7 @@ from .work import Work, copies_of, work_of
 
 Candidates = Callable[[Problem, Device], Iterable[Config]]
 
-_CORRECTED, _MARGIN = 12, 1.15
+_CORRECTED, _MARGIN = 32, 1.15
 """So many of the cheapest configs, if they are within this factor of the first."""
 
 
