@@ -12,7 +12,7 @@ GATE = ("--benchmark-compare", "--benchmark-compare-fail=median:5%")
 @pytest.fixture
 def run(tmp_path):
     def run(*arguments, sabotage=None):
-        work = ("--shape=1024", "--dtype=fp32", "-k", "shared_tiling or cublas")
+        work = ("--shape=1024", "--dtype=fp32", "-k", "shared_tiling or default-cublas")
         plugin = ("-p", "tests.gpu.sabotage") if sabotage else ()
         options = (f"--gpu={torch.cuda.current_device()}", f"--benchmark-storage={tmp_path}")
         return run_pytest(*work, *options, *plugin, *arguments, SABOTAGE=sabotage or "")
