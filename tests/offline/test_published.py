@@ -2,6 +2,7 @@
 
 import re
 import statistics
+from collections import defaultdict
 
 from typer.testing import CliRunner
 
@@ -12,11 +13,16 @@ from gemm_suite.analysis.sweep.saved import Timed, load_sweep
 from gemm_suite.analysis.sweep.space import model_of, problem_of
 from gemm_suite.cli.app import app
 from gemm_suite.measuring.models.steps import JOBS
+from gemm_suite.measuring.options import SCALINGS
 from gemm_suite.measuring.shapes import parse_shapes
+from gemm_suite.triton_kernels.core.select.prices import load_prices
+from gemm_suite.tuning import samples
+from gemm_suite.tuning.fit import score
 from gemm_suite.tuning.short_sweeps import HOPPER, in_any_order
-from tests.files import PUBLISHED_RUN, PUBLISHED_SHORT_SWEEPS, ROOT
+from tests.files import PUBLISHED_RUN, PUBLISHED_SAMPLES, PUBLISHED_SHORT_SWEEPS, ROOT
 from tests.marks import exhaustive
 
+SURVEY = PUBLISHED_RUN.with_name("survey.json")
 HEADLINES = (
     *(f"{name} matmul" for name in ("large", "sustained", "medium", "small", "skinny", "ragged")),
     *("models matmul", "random matmul", "fused linear", "fp32 matmul", "fp32 matmul_split"),
@@ -39,36 +45,50 @@ def test_the_report_is_that_of_the_published_files(tmp_path):
             assert any(x.startswith(line.removesuffix(".")) for x in lines), f"{advice}: {line}"
 
 
-def test_the_readmes_table_is_that_of_the_surveys():
+def test_the_readmes_table_is_that_of_the_survey():
     def cell(standing):
         worst = f" ({min(standing.ratios):.2f})" if len(standing.ratios) > 1 else ""
         return f"{standing.mean:.2f}{worst}"
 
-    both, newest = (
-        standings(load_run(PUBLISHED_RUN.with_name(name)))
-        for name in ("survey.json", "survey-triton-3.9.json")
-    )
-    columns = ((*both[name].values(), newest[name]["triton"]) for name in HEADLINES)
+    def row(cuda, triton):
+        losses = ", ".join(str(sum(ratio < 1 for ratio in x.ratios)) for x in (cuda, triton))
+        return cell(cuda), cell(triton), f"{losses} of {len(cuda.ratios)}"
+
+    families = standings(load_run(SURVEY))
     readme = (ROOT / "README.md").read_text(encoding="utf-8")
-    rows = re.findall(r"\| (\d\.\d\d[^|]*) " * 3, readme)
-    assert rows == [tuple(map(cell, row)) for row in columns]
+    rows = re.findall(r"\| (\d\.\d\d[^|]*) " * 2 + r"\| ([^|]*) \|", readme)
+    assert rows == [row(**families[name]) for name in HEADLINES]
 
 
-def test_the_table_of_named_sets_is_that_of_its_run():
+def test_the_table_of_losses_has_every_loss_of_over_two_percent():
+    twins = defaultdict(list)
+    for key, timing in load_run(SURVEY).timings.items():
+        if (key.op, key.dtype) == ("matmul", "bf16"):
+            twins["×".join(map(str, key.shape)), key.layout].append(timing.ratio)
     page = (ROOT / "results/README.md").read_text(encoding="utf-8")
-    for name, twins in standings(load_run(PUBLISHED_RUN.with_name("named-shapes.json"))).items():
-        cells = (f"{x.mean:.2f} ({min(x.ratios):.2f})" for x in twins.values())
-        assert f"| {name.split()[0]} | {' | '.join(cells)} |" in page
+    assert set(re.findall(r"\| (\S+) \| `([nt]{2})` \| (\S+) \| (\S+) \|", page)) == {
+        (*problem, *(f"{x:.2f}" for x in ratios))
+        for problem, ratios in twins.items()
+        if min(ratios) < 0.98
+    }
 
 
-def test_the_table_of_fp8_and_batches_is_that_of_its_run():
-    run = load_run(PUBLISHED_RUN.with_name("survey-fp8-and-batches.json"))
+def test_the_stated_regret_is_that_on_problems_that_were_not_fitted():
+    held_out = samples.load(SURVEY.parent / "calibration/held-out.csv.gz")
+    fitted = {x.problem for path in PUBLISHED_SAMPLES for x in samples.load(path)}
+    assert fitted.isdisjoint(x.problem for x in held_out)
+    error, mean, worst = score([x.observation() for x in held_out], load_prices())
+    page = (ROOT / "results/README.md").read_text(encoding="utf-8")
+    assert f"| the same | with the correction | {error:.1%} | {mean:.1%} | {worst:.0%} |" in page
+
+
+def test_the_table_of_fp8_and_batches_is_that_of_the_survey():
     page = (ROOT / "results/README.md").read_text(encoding="utf-8")
     rows = re.findall(r"^\| `(\w+)`[^|]*" + r"\| (\d\.\d\d) " * 4 + r"\|$", page, re.MULTILINE)
     assert {name: cells for name, *cells in rows} == {
         name.split()[0]: [f"{y:.2f}" for x in twins.values() for y in (x.mean, min(x.ratios))]
-        for name, twins in standings(run).items()
-        if not name.startswith("tf32")
+        for name, twins in standings(load_run(SURVEY)).items()
+        if name.split()[0] in (*SCALINGS, "batched", "grouped", "quantizing")
     }
 
 
