@@ -11,7 +11,7 @@ import torch
 
 from .workload import l2_bytes
 
-_SAMPLE_SECONDS = 4e-3
+SAMPLE_SECONDS = 4e-3
 _REST_SECONDS = 20e-3
 _SPIN_CYCLES = 1_000_000
 
@@ -32,7 +32,7 @@ class Replay:
         warm_up(launch, device)
         self._capture(launch, 1)
         self._rough_seconds = self.sample()
-        if (launches := int(_SAMPLE_SECONDS / self._rough_seconds)) > 1:
+        if (launches := int(SAMPLE_SECONDS / self._rough_seconds)) > 1:
             self._capture(launch, launches)
 
     @property

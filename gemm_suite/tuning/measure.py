@@ -17,7 +17,12 @@ import torch
 from gemm_suite.analysis.inspection.compiling import compile_plan
 from gemm_suite.measuring.check import ProductChecker
 from gemm_suite.measuring.isolation import process_context
-from gemm_suite.measuring.timing import capture, empty_cache_and_spin, replay_seconds
+from gemm_suite.measuring.timing import (
+    SAMPLE_SECONDS,
+    capture,
+    empty_cache_and_spin,
+    replay_seconds,
+)
 from gemm_suite.measuring.workload import Workload
 from gemm_suite.references.nvcc import compile_jobs
 from gemm_suite.triton_kernels.core.plan import Kernel
@@ -29,7 +34,6 @@ from .samples import Sample, problem_of
 from .tasks import GPU
 
 _SAMPLE_MICROSECONDS = 1200  # it takes several launches for blocks to land out of order
-_LONGEST_MICROSECONDS = 4000  # as in the benchmark, unless one launch is longer
 _SPIN_CYCLES = 400_000
 _FAVOURITES = 5
 _AHEAD = 16  # samples for each compiling process
@@ -176,7 +180,7 @@ def _check_and_time(sample: Sample) -> float:
     out = operands(0)[1].fill_(torch.nan)
     run(0)
     checker.compare(out)
-    fewest = min(3, max(1, int(_LONGEST_MICROSECONDS / sample.microseconds)))
+    fewest = min(3, max(1, int(1e6 * SAMPLE_SECONDS / sample.microseconds)))
     launches = min(max(round(_SAMPLE_MICROSECONDS / sample.microseconds), fewest), 64)
     graph, seconds = capture(run, launches, GPU), []
     for _ in range(2):
