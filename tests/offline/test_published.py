@@ -23,6 +23,7 @@ from tests.files import PUBLISHED_RUN, PUBLISHED_SAMPLES, PUBLISHED_SHORT_SWEEPS
 from tests.marks import exhaustive
 
 SURVEY = PUBLISHED_RUN.with_name("survey.json")
+GPUS = PUBLISHED_RUN.parent, ROOT / "results/nvidia-h200"
 HEADLINES = (
     *(f"{name} matmul" for name in ("large", "sustained", "medium", "small", "skinny", "ragged")),
     *("models matmul", "random matmul", "fused linear", "fp32 matmul", "fp32 matmul_split"),
@@ -62,11 +63,12 @@ def test_the_readmes_table_is_that_of_the_survey():
 
 def test_the_table_of_losses_has_every_loss_of_over_two_percent():
     twins = defaultdict(list)
-    for key, timing in load_run(SURVEY).timings.items():
-        if (key.op, key.dtype) == ("matmul", "bf16"):
-            twins["×".join(map(str, key.shape)), key.layout].append(timing.ratio)
+    for gpu in GPUS:
+        for key, timing in load_run(gpu / "survey.json").timings.items():
+            if (key.op, key.dtype) == ("matmul", "bf16"):
+                twins["×".join(map(str, key.shape)), key.layout].append(timing.ratio)
     page = (ROOT / "results/README.md").read_text(encoding="utf-8")
-    assert set(re.findall(r"\| (\S+) \| `([nt]{2})` \| (\S+) \| (\S+) \|", page)) == {
+    assert set(re.findall(r"\| (\S+) \| `([nt]{2})` " + r"\| (\S+) " * 4, page)) == {
         (*problem, *(f"{x:.2f}" for x in ratios))
         for problem, ratios in twins.items()
         if min(ratios) < 0.98
@@ -112,12 +114,12 @@ def test_the_tables_of_models_are_those_of_the_published_output():
     def cells(page, pattern):
         return re.findall(pattern, (ROOT / page).read_text(encoding="utf-8"))
 
-    lines = PUBLISHED_RUN.with_name("models.txt").read_text(encoding="utf-8").splitlines()
-    rows = [line.split() for line in lines[2:-1]]
+    outputs = ((gpu / "models.txt").read_text(encoding="utf-8") for gpu in GPUS)
+    rows = [line.split() for output in outputs for line in output.splitlines()[2:-1]]
     ratios = [f"{float(row[4]):.2f}" for row in rows if row[2] != "torch"]
     by_job = [tuple(ratios[first : first + 4]) for first in range(0, len(ratios), 4)]
-    assert len(by_job) == len(JOBS)
-    assert cells("README.md", r"\| (\S+), (\S+) " * 2 + r"\|\n") == by_job
+    assert len(by_job) == len(GPUS) * len(JOBS)
+    assert cells("README.md", r"\| (\S+), (\S+) " * 2 + r"\|\n") == by_job[: len(JOBS)]
     assert cells("results/README.md", "` " + r"\| [\d.]+ \| (\S+) \| (\S+) " * 2) == by_job
 
 
